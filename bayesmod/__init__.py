@@ -1,0 +1,37 @@
+"""Bayesian calibration of environmental models.
+
+Names are imported on first use, so that importing the package does not wait for PyMC.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_MODULES = {"prior": "model.priors", "library": "library", "datasets": "data.public"}
+_HOMES = {
+    "Curve": "model.processes.curve",
+    "DataSet": "model.dataset",
+    "Fit": "inference.fit",
+    "InputError": "errors",
+    "Model": "model.model",
+    "Pools": "model.processes.pools",
+    "load": "inference.fit",
+    "observe": "model.observation",
+    "read_study": "study.file",
+    "read_table": "data.tables",
+    "sample": "inference.sampling",
+    "simulate": "inference.simulation",
+    "write_report": "report.fit_report",
+}
+__all__ = [*_MODULES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{_MODULES[name]}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'bayesmod' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,10 @@
+"""Find the modules of a package, so that a new process, prior or model is just a new file."""
+
+import pkgutil
+from importlib import import_module
+from types import ModuleType
+
+
+def import_modules(package: str) -> list[ModuleType]:
+    found = pkgutil.iter_modules(import_module(package).__path__)
+    return [import_module(f"{package}.{module.name}") for module in found]

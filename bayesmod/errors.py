@@ -1,0 +1,57 @@
+"""The one error that users see, and help with wording it."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class InputError(ValueError):
+    """A model, table or file cannot be used. The message gives place, cause and remedy."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put `place` in front of any input error raised inside."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{place}: {error}",)
+        raise
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """Join items with commas, cutting a long list short."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def closest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` is most likely a misspelling of."""
+    folded = {str(option).casefold(): option for option in known}
+    matches = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+    return folded[matches[0]] if matches else None
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else all of them."""
+    known = list(known)
+    if match := closest(name, known):
+        return f"Did you mean '{match}'?"
+    return f"Choose from: {listing(known, most=30)}." if known else "Remove it."
+
+
+def require_known(names: Iterable[str], known: Iterable[str], what: str) -> None:
+    """Refuse the first of `names` that is not among `known`."""
+    known = list(known)
+    for name in names:
+        if name not in known:
+            raise InputError(f"unknown {what} '{name}'. {suggestion(name, known)}")
+
+
+def require_type(value: object, kind: type, wanted: str) -> Any:
+    """Return `value` if it is a `kind`; `wanted` describes one for the message."""
+    if not isinstance(value, kind):
+        raise InputError(f"expected {wanted}, but got {value!r:.80}.")
+    return value

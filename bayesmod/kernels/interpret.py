@@ -1,0 +1,212 @@
+"""Evaluate a PyTensor graph for many draws at once with NumPy, compiling nothing.
+
+Only the log density is worth compiling. Predictions, prior draws and pointwise likelihoods
+are each needed once, and here they start at once.
+"""
+
+import importlib
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytensor.scalar as ps
+from pymc.logprob.utils import CheckParameterValue
+from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph import Apply, Constant
+from pytensor.graph.traversal import toposort
+from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.random.type import RandomType
+from pytensor.tensor.shape import Shape
+
+from bayesmod.arrays import Array, Tensor
+
+_CHUNK_BYTES = 2**26
+_FIRST_CHUNK = 8
+
+
+class _Value(NamedTuple):
+    data: Any
+    per_draw: bool = False
+
+    def at(self, draw: int) -> Any:
+        return self.data[draw, ...] if self.per_draw else self.data
+
+
+def evaluate(
+    outputs: Sequence[Tensor],
+    given: Mapping[Tensor, Array],
+    draws: int,
+    rng: np.random.Generator | None = None,
+) -> list[Array]:
+    """The outputs, each with a leading axis of draws, which the values in `given` have too.
+
+    A random variable that is not given is drawn, once for each draw.
+    """
+    nodes = list(toposort(outputs, blockers=list(given)))
+    constants: dict[Tensor, _Value] = {}
+    results: list[Array] = []
+    start, length = 0, _FIRST_CHUNK
+    while start < draws:
+        stop = min(start + length, draws)
+        known = {name: _Value(np.asarray(data[start:stop]), True) for name, data in given.items()}
+        chunk = _Chunk(stop - start, rng, constants | known)
+        values = chunk.run(nodes, outputs)
+        for index, value in enumerate(values):
+            data = np.asarray(value.data)
+            if start == 0:
+                results.append(np.empty((draws, *data.shape[value.per_draw :]), data.dtype))
+            results[index][start:stop] = data
+        constants = {name: value for name, value in chunk.values.items() if not value.per_draw}
+        used = sum(value.data.nbytes for value in chunk.values.values() if value.per_draw)
+        start, length = stop, max(1, _CHUNK_BYTES * chunk.draws // max(used, 1))
+    return results
+
+
+def evaluate_fixed(outputs: Sequence[Tensor]) -> list[Array]:
+    """The values of outputs that depend on data and constants alone."""
+    return [np.asarray(value.data) for value in _Chunk(1, None, {}).run(toposort(outputs), outputs)]
+
+
+class _Chunk:
+    """The values of a graph's variables for a few draws."""
+
+    def __init__(
+        self, draws: int, rng: np.random.Generator | None, values: dict[Tensor, _Value]
+    ) -> None:
+        self.draws = draws
+        self.rng = rng
+        self.values = values
+
+    def run(self, nodes: Any, outputs: Sequence[Tensor]) -> list[_Value]:
+        with np.errstate(all="ignore"):
+            for node in nodes:
+                if not all(output in self.values for output in node.outputs):
+                    results = self._apply(node, [self._value(name) for name in node.inputs])
+                    for output, result in zip(node.outputs, results, strict=True):
+                        self.values.setdefault(output, result)
+        return [self._value(output) for output in outputs]
+
+    def _value(self, variable: Tensor) -> _Value:
+        if variable in self.values:
+            return self.values[variable]
+        if isinstance(variable.type, RandomType):
+            return _Value(self.rng)
+        if isinstance(variable, Constant):
+            return _Value(variable.data)
+        if isinstance(variable, SharedVariable):
+            return _Value(variable.get_value(borrow=True))
+        raise KeyError(f"no value was given for {variable}")
+
+    def _apply(self, node: Apply, inputs: list[_Value]) -> list[_Value]:
+        op = node.op
+        arrays = [value.data for value in inputs]
+        per_draw = any(value.per_draw for value in inputs)
+        if isinstance(op, RandomVariable):
+            return [_Value(self.rng), _Value(self._draw(node, inputs), True)]
+        if isinstance(op, OpFromGraph):
+            inner = _Chunk(self.draws, self.rng, dict(zip(op.inner_inputs, inputs, strict=True)))
+            return inner.run(toposort(op.inner_outputs), op.inner_outputs)
+        if isinstance(op, CheckParameterValue):
+            holds = reduce(np.logical_and, arrays[1:])
+            holds = np.reshape(holds, np.shape(holds) + (1,) * node.outputs[0].ndim)
+            return [_Value(np.where(holds, arrays[0], -np.inf), per_draw)]
+        if isinstance(op, Elemwise) and len(node.outputs) == 1:
+            result = _array_function(op.scalar_op)(*arrays)
+            return [_Value(np.asarray(result, node.outputs[0].dtype), per_draw)]
+        if per_draw:
+            if isinstance(op, Shape):
+                return [_Value(np.array(arrays[0].shape[1:], dtype=np.int64))]
+            if isinstance(op, DimShuffle):
+                moved = arrays[0].transpose(0, *(axis + 1 for axis in [*op.shuffle, *op.drop]))
+                shape = list(moved.shape[1 : 1 + len(op.shuffle)])
+                for axis in op.augment:
+                    shape.insert(axis, 1)
+                return [_Value(moved.reshape(self.draws, *shape), True)]
+            if isinstance(op, CAReduce) and (ufunc := _REDUCTIONS.get(type(op.scalar_op))):
+                axes = range(node.inputs[0].ndim) if op.axis is None else op.axis
+                result = ufunc.reduce(arrays[0], axis=tuple(axis + 1 for axis in axes))
+                return [_Value(result.astype(node.outputs[0].dtype, copy=False), True)]
+        return self._draw_by_draw(node, inputs)
+
+    def _draw(self, node: Apply, inputs: list[_Value]) -> Array:
+        _, size, *parameters = inputs
+        if size.data is None:
+            shapes = [np.shape(value.at(0))[: node.op.batch_ndim(node)] for value in parameters]
+            shape = np.broadcast_shapes(*shapes)
+        else:
+            shape = tuple(size.at(0))
+        arrays = [value.data if value.per_draw else value.data[None] for value in parameters]
+        drawn = node.op.rng_fn(self.rng, *arrays, (self.draws, *shape))
+        return np.asarray(drawn, node.outputs[1].dtype)
+
+    def _draw_by_draw(self, node: Apply, inputs: list[_Value]) -> list[_Value]:
+        """Any other Op runs its own Python implementation."""
+        storage: dict[Any, list[Any]] = {name: [None] for name in (*node.inputs, *node.outputs)}
+        ready = {name: [True] for name in storage}
+        thunk = node.op.make_thunk(node, storage, ready, [], impl="py")
+        generators = [name for name in node.inputs if isinstance(name.type, RandomType)]
+
+        def run(draw: int) -> list[Any]:
+            for name, value in zip(node.inputs, inputs, strict=True):
+                storage[name][0] = value.at(draw)
+            for name in generators:
+                storage[name][0] = np.random.default_rng(self.rng).spawn(1)[0]
+            for name in node.outputs:
+                storage[name][0] = None
+            thunk()
+            return [storage[name][0] for name in node.outputs]
+
+        if not generators and not any(value.per_draw for value in inputs):
+            return [_Value(result) for result in run(0)]
+        columns = zip(*map(run, range(self.draws)), strict=True)
+        return [
+            _Value(self.rng)
+            if isinstance(name.type, RandomType)
+            else _Value(np.array(column), True)
+            for name, column in zip(node.outputs, columns, strict=True)
+        ]
+
+
+_REDUCTIONS: dict[type, np.ufunc] = {
+    ps.Add: np.add,
+    ps.Mul: np.multiply,
+    ps.AND: np.bitwise_and,
+    ps.OR: np.bitwise_or,
+    ps.Maximum: np.maximum,
+    ps.Minimum: np.minimum,
+}
+
+_WITHOUT_NUMPY_NAME: dict[type, Callable[..., Any]] = {
+    ps.Cast: np.asarray,
+    ps.Identity: np.asarray,
+    ps.Second: lambda first, second: np.broadcast_arrays(first, second)[1],
+    ps.Clip: np.clip,
+    ps.Reciprocal: lambda x: 1 / x,
+    ps.Softplus: lambda x: np.logaddexp(0, x),
+    ps.Log1mexp: lambda x: np.where(x < -math.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
+}
+
+
+@cache
+def _array_function(scalar_op: Any) -> Callable[..., Any]:
+    if ufunc := _REDUCTIONS.get(type(scalar_op)):
+        return lambda *arrays: reduce(ufunc, arrays)
+    if function := _WITHOUT_NUMPY_NAME.get(type(scalar_op)):
+        return function
+    if specification := getattr(scalar_op, "nfunc_spec", None):
+        module, _, name = specification[0].rpartition(".")
+        function = getattr(importlib.import_module(module or "numpy"), name)
+        # PyTensor stores small constants in narrow types, in which NumPy would also compute.
+        return lambda *arrays: function(*map(_widened, arrays))
+    return np.vectorize(scalar_op.impl)
+
+
+def _widened(array: Any) -> Any:
+    array = np.asarray(array)
+    if array.dtype.kind in "if" and array.itemsize < 8:
+        return array.astype(np.int64 if array.dtype.kind == "i" else np.float64)
+    return array
