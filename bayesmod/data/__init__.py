@@ -1,0 +1,1 @@
+"""Reading and checking tables, and fetching public data."""

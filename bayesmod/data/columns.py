@@ -1,0 +1,79 @@
+"""Take checked columns from a table, with messages that point at the cell."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from bayesmod.arrays import Array, Floats
+from bayesmod.errors import InputError, closest, listing
+
+# The key in `DataFrame.attrs` that says where a table came from.
+SOURCE = "source"
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-"})
+
+
+class MissingInput(InputError):
+    """A column, a cell or a value that the model needs is not there."""
+
+
+def source_of(table: pd.DataFrame) -> str:
+    return str(table.attrs.get(SOURCE, "the table"))
+
+
+def place(table: pd.DataFrame, rows: Iterable[int], column: str | None = None) -> str:
+    """Where some rows, given by position, are: "litter.csv, line 7, column 'mass'"."""
+    labels = table.index[list(rows)]
+    unit = "line" if table.index.name == "line" else "row"
+    where = f"{source_of(table)}, {unit}{'s' * (len(labels) > 1)} {listing(labels, most=5)}"
+    return where if column is None else f"{where}, column '{column}'"
+
+
+def refuse_rows(
+    table: pd.DataFrame, bad: Array, column: str | None, problem: str, kind: type = InputError
+) -> None:
+    """Raise `problem`, a cause and its remedy, if any row is `bad`."""
+    if bad.any():
+        raise kind(f"{place(table, np.flatnonzero(bad), column)}: {problem}")
+
+
+def find_column(table: pd.DataFrame, name: str) -> str | None:
+    """The column called `name` or, failing that, the only one that differs in case or spaces."""
+    if name in table.columns:
+        return name
+    matches = [column for column in table if str(column).strip().casefold() == name.casefold()]
+    return str(matches[0]) if len(matches) == 1 else None
+
+
+def column_of(table: pd.DataFrame, name: str) -> pd.Series:
+    found = find_column(table, name)
+    if found is None:
+        match = closest(name, map(str, table.columns))
+        hint = f"Did you mean '{match}'?" if match else f"It has: {listing(table.columns, 30)}."
+        raise MissingInput(f"{source_of(table)}: there is no column '{name}'. {hint}")
+    column = table[found]
+    if isinstance(column, pd.DataFrame):
+        raise InputError(f"{source_of(table)}: two columns are named '{name}'. Rename one.")
+    return column
+
+
+def numbers(table: pd.DataFrame, name: str, *, blanks: bool = False) -> Floats:
+    """A column as finite floats. Missing cells are NaN if `blanks` allows them."""
+    column = column_of(table, name)
+    if not pd.api.types.is_numeric_dtype(column):
+        text = column.astype("str").str.strip()
+        text = text.mask(text.str.lower().isin(MISSING))
+        column = pd.to_numeric(text, errors="coerce")
+        words = (column.isna() & text.notna()).to_numpy()
+        if words.any():
+            problem = f"'{text[words].iloc[0]}' is not a number. Correct it, or leave it blank."
+            refuse_rows(table, words, name, problem)
+    values = column.to_numpy(dtype=float, na_value=np.nan)
+    refuse_rows(table, np.isinf(values), name, "the value is infinite. Correct it.")
+    if not blanks:
+        problem = (
+            "the value is missing, and the model needs it. Fill it in, or drop such rows "
+            f"(in Python: table.dropna(subset=['{name}']))."
+        )
+        refuse_rows(table, np.isnan(values), name, problem, MissingInput)
+    return values

@@ -1,0 +1,66 @@
+"""Public data sets: downloaded once, and checked against their SHA-256."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from bayesmod.errors import InputError, require_known
+
+
+@dataclass(frozen=True)
+class Collection:
+    credit: str
+    base_url: str
+    checksums: dict[str, str]
+
+
+COLLECTIONS = {
+    "yasso": Collection(
+        credit="Viskari et al. (2022), doi:10.5194/gmd-15-1735-2022. GPL-3.0.",
+        base_url="https://raw.githubusercontent.com/Viskari/YassoCalibration/"
+        "e76dad429dc99fd645d6d9f0ddac99c46e2f319a/YASSO-db_reader-master/results/",
+        checksums={
+            "ed1/train_data_ed1.csv": "e1a8ae7f008b0610e9d85230511ac3b460b12214bd5b54d5da0308c01248ec9a",
+            "ed1/test_data_ed1.csv": "092d28df2e2fc920fb4fbf4fe17b7fad8c5b135a6ea51b75edec7a1e2760cefa",
+            "ed2/train_data_ed2.csv": "1c46b9af147e0ccad0bcad2c8e365b5eecc21ce151d6459f6b6706725b3740ac",
+            "ed2/test_data_ed2.csv": "661425df60d67fb48598dce20af2c865e247434c6dd24f8d600e0736d9ec436c",
+            "cidet/train_data_cidet.csv": "191c2e8d3b14d9b3ae96714d6f041bc5dfe395b78ebc5614d27dc9f728be444c",
+            "cidet/test_data_cidet.csv": "7831f7c90c7477629d10724442ec9627f4672473dd5a467e16b9384fac9aedb6",
+            "lidet/train_data_lidet.csv": "3346b085db315b6090a86fb9b8dcd644906923a12fc1a4a6839aa7342bbba76a",
+            "lidet/test_data_lidet.csv": "118124c5fe30facc642c5d7ce184e69863d06004e1a94693dd839d0be9bb0208",
+            "makinen/train_data_makinen.csv": "7d194f1d2226c740b43c6e93837bdef8d824d28d032965e42459958e06f02b1a",
+            "makinen/test_data_makinen.csv": "21e762eba5a0a78b6364a6a5cab69403dfaaf0f4a8ad8918b328d2da8d1f5bbb",
+            "gss/train_data_gss.csv": "5935cb783b1e74f0c461031d5d1807f23106722997d1298ce73ced0a61c8ce80",
+            "gss/test_data_gss.csv": "fa3099670bbd077a40450abcd2b2d92b7075bc4425b39312b420a15d026e58ba",
+        },
+    ),
+}
+
+
+def fetch(collection: str, file: str) -> Path:
+    """The local path of a public file, such as `fetch("yasso", "ed1/test_data_ed1.csv")`.
+
+    If BAYESMOD_DATA is set, its folder `upstream/<collection>` stands in for the download.
+    """
+    import pooch
+
+    require_known([collection], COLLECTIONS, "public data set")
+    source = COLLECTIONS[collection]
+    require_known([file], source.checksums, f"file of '{collection}'")
+    if folder := os.environ.get("BAYESMOD_DATA"):
+        path = Path(folder, "upstream", collection, file)
+        if not path.is_file() or pooch.file_hash(str(path)) != source.checksums[file]:
+            raise InputError(
+                f"{path}: the file is missing, or is not the published one. "
+                "Unset BAYESMOD_DATA to download it."
+            )
+        return path
+    url = source.base_url + file
+    cache = pooch.os_cache("bayesmod") / collection / file
+    try:
+        return Path(pooch.retrieve(url, source.checksums[file], cache.name, cache.parent))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{url}: the download failed or had the wrong checksum ({type(error).__name__}). "
+            "Check the network, or point --data-dir at a folder that holds the files."
+        ) from error

@@ -1,0 +1,22 @@
+"""Published models, declared on the general processes. Each file lists its names in `__all__`."""
+
+from typing import Any
+
+from bayesmod.discovery import import_modules
+from bayesmod.errors import suggestion
+
+_PUBLIC = {
+    name: getattr(module, name)
+    for module in import_modules(__name__)
+    for name in getattr(module, "__all__", ())
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"the library has no '{name}'. {suggestion(name, _PUBLIC)}")
+    return _PUBLIC[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(_PUBLIC)

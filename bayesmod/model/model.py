@@ -1,0 +1,201 @@
+"""A model: a process, what is observed of it, and priors. It holds no data."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from functools import cached_property
+from numbers import Real
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from bayesmod.discovery import import_modules
+from bayesmod.errors import InputError, located, require_known, require_type
+from bayesmod.model.dataset import Columns, DataSet, column_bindings
+from bayesmod.model.description import describe
+from bayesmod.model.expression import Expression, ExpressionLike, as_texts, expressions, reference
+from bayesmod.model.naming import check_names
+from bayesmod.model.observation import Observation, ObservationsLike, observations
+from bayesmod.model.priors.base import KINDS, Prior, parameter_names, read_prior
+from bayesmod.model.processes.base import PROCESSES, Process
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+    from bayesmod.model.training import Data
+
+import_modules("bayesmod.model.processes")
+
+#: The name of the data set in a model that has only one.
+ONLY_DATASET = "data"
+
+type Priors = Mapping[Any, Prior | str | float]
+
+
+class Model:
+    """process: the equations, such as a `Curve` or `Pools`.
+    observe: the observed columns; see `observe`.
+    priors: a prior, its text, or a number that fixes it, for each parameter.
+    define: named expressions, for use anywhere.
+    start: one of the optimiser's starting points.
+    columns: the column, or the group of columns, behind an input's name.
+    datasets: named `DataSet`s, where several tables share the parameters.
+    learned: what `learn` took from the training data.
+    """
+
+    def __init__(
+        self,
+        process: Process,
+        observe: ObservationsLike = None,
+        *,
+        priors: Priors | None = None,
+        define: Mapping[str, ExpressionLike] | None = None,
+        start: Mapping[str, float] | None = None,
+        columns: Columns | None = None,
+        datasets: Mapping[str, DataSet] | None = None,
+        learned: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.process = require_type(process, Process, "a process such as Curve or Pools")
+        self.observe = observations(observe)
+        self.priors = MappingProxyType(_read_priors(priors or {}))
+        self.define = MappingProxyType(expressions(define, "define"))
+        self.start = MappingProxyType(_read_start(start or {}))
+        self.columns = MappingProxyType(column_bindings(columns))
+        self.datasets = MappingProxyType(dict(datasets or {ONLY_DATASET: DataSet()}))
+        for dataset in self.datasets.values():
+            require_type(dataset, DataSet, "a DataSet")
+        self.learned = learned
+        check_names(self)
+
+    def replace(self, **changes: Any) -> Model:
+        """A copy with some arguments changed. New `priors` and `define` add to the old."""
+        arguments = {name: getattr(self, name) for name in inspect.signature(Model).parameters}
+        require_known(changes, arguments, "argument")
+        priors = _read_priors(changes.pop("priors", None) or {})
+        define = expressions(changes.pop("define", None), "define")
+        taken = {*define, *(name for key in priors for name in parameter_names(key))}
+        kept = {key: old for key, old in self.priors.items() if not taken & {*parameter_names(key)}}
+        for key in self.priors.keys() - kept.keys():
+            if left := [name for name in parameter_names(key) if name not in taken]:
+                raise InputError(f"priors: '{key}' have one prior. Give '{left[0]}' a new one too.")
+        order = [key for key in {**self.priors, **priors} if key in kept or key in priors]
+        arguments["priors"] = {key: (kept | priors)[key] for key in order}
+        arguments["define"] = {k: v for k, v in self.define.items() if k not in taken} | define
+        return Model(**{**arguments, "learned": None, **changes})
+
+    def observed(self, dataset: str) -> tuple[Observation, ...]:
+        return self.datasets[dataset].observe or self.observe
+
+    def output_of(self, observation: Observation) -> Expression:
+        return observation.of or reference(self.process.outputs[0])
+
+    @cached_property
+    def all_priors(self) -> dict[str, Prior | float]:
+        """The priors that were given, and the defaults that were learned."""
+        defaults = _read_priors((self.learned or {}).get("priors", {}))
+        return {**self.priors, **defaults}
+
+    @cached_property
+    def fixed(self) -> dict[str, float]:
+        return {name: value for name, value in self.priors.items() if isinstance(value, float)}
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        """The names that are estimated."""
+        names = [name for key in self.priors for name in parameter_names(key)] + list(self.start)
+        for name, dataset in self.datasets.items():
+            for observation in self.observed(name):
+                noise = observation.estimated.values()
+                names += [item for item in noise if item not in {**self.define, **dataset.set}]
+        return tuple(name for name in dict.fromkeys(names) if name not in self.fixed)
+
+    @cached_property
+    def definitions(self) -> dict[str, Expression]:
+        """A prior replaces a definition that came with the process."""
+        taken = {*self.parameters, *self.fixed}
+        own = {name: value for name, value in self.process.define.items() if name not in taken}
+        return own | dict(self.define)
+
+    def learn(self, data: Data) -> Model:
+        """This model with its default priors scaled to `data`, to be replayed on other data."""
+        from bayesmod.model.training import learn
+
+        return self.replace(learned=learn(self, data))
+
+    def build(self, data: Data) -> pm.Model:
+        """An ordinary generative PyMC model of a table, or of a table for each data set."""
+        from bayesmod.model.build import build
+
+        return build(self, data).pymc
+
+    def to_spec(self) -> dict[str, Any]:
+        """Plain data, in the form of a study file, from which `from_spec` makes this model."""
+        return {
+            "model": self.process.to_spec(),
+            "observe": {item.column: item.to_spec() for item in self.observe},
+            "priors": {key: repr(prior) for key, prior in self.priors.items()},
+            "define": as_texts(self.define),
+            "start": dict(self.start),
+            "columns": dict(self.columns),
+            "data": {name: dataset.to_spec() for name, dataset in self.datasets.items()},
+            "learned": self.learned,
+        }
+
+    @staticmethod
+    def from_spec(spec: Mapping[str, Any], base: Model | None = None) -> Model:
+        """`base`, such as a library model, takes the place of the table "model"."""
+        arguments = {key: value for key, value in spec.items() if key not in ("model", "data")}
+        datasets = {}
+        for name, keys in spec.get("data", {}).items():
+            with located("data" if name == ONLY_DATASET else f"data.{name}"):
+                datasets[name] = DataSet(**keys)
+        if base is None:
+            return Model(_process_from_spec(spec["model"]), datasets=datasets, **arguments)
+        arguments["columns"] = {**base.columns, **column_bindings(spec.get("columns"))}
+        return base.replace(datasets=datasets, **arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        spec = self.to_spec()
+        spec["model"] = self.process if self.process.holds_user_code else spec["model"]
+        return Model.from_spec, (spec,)
+
+    def __repr__(self) -> str:
+        return describe(self)
+
+
+def _process_from_spec(spec: Mapping[str, Any] | Process) -> Process:
+    if isinstance(spec, Process):
+        return spec
+    with located("model"):
+        kinds = [kind for key, kind in PROCESSES.items() if key in spec]
+        if not kinds:
+            known = [key for kind in PROCESSES.values() for key in kind.spec_keys]
+            require_known(spec, [*known, "library"], "key")
+        if len(kinds) != 1:
+            raise InputError(f"give exactly one of: {', '.join(PROCESSES)}, library.")
+        require_known(spec, kinds[0].spec_keys, "key")
+        return kinds[0].from_spec(spec)
+
+
+def _read_priors(priors: object) -> dict[str, Prior | float]:
+    with located("priors"):
+        table: Priors = require_type(priors, Mapping, "a table of parameter = prior")
+    read = {}
+    for names, source in table.items():
+        key = ", ".join(names if isinstance(names, tuple) else parameter_names(str(names)))
+        with located(f"priors.{key}"):
+            prior = read[key] = read_prior(source)
+            if len(parameter_names(key)) > 1 and not (
+                isinstance(prior, Prior) and KINDS[prior.kind].joint
+            ):
+                raise InputError(f"{prior} is for one parameter. Give each its own line.")
+    return read
+
+
+def _read_start(start: object) -> dict[str, float]:
+    with located("start"):
+        table: Mapping[str, Any] = require_type(start, Mapping, "a table of parameter = number")
+    for name, value in table.items():
+        with located(f"start.{name}"):
+            require_type(value, Real, "a number")
+    return {name: float(value) for name, value in table.items()}

@@ -1,0 +1,20 @@
+"""Priors, reached as `bm.prior.Normal(0, 1)`, `bm.prior.between(0, 2)` and so on."""
+
+from collections.abc import Callable
+from functools import partial
+
+from bayesmod.discovery import import_modules
+from bayesmod.errors import suggestion
+from bayesmod.model.priors.base import KINDS, Prior, make_prior
+
+import_modules(__name__)
+
+
+def __getattr__(name: str) -> Callable[..., Prior]:
+    if name not in KINDS:
+        raise AttributeError(f"unknown prior '{name}'. {suggestion(name, KINDS)}")
+    return partial(make_prior, name)
+
+
+def __dir__() -> list[str]:
+    return sorted(KINDS)

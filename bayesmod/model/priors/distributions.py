@@ -1,0 +1,101 @@
+"""PyMC's continuous distributions, under its names and in its argument order."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from bayesmod.arrays import Tensor
+from bayesmod.errors import InputError
+from bayesmod.model.expression import Expression
+from bayesmod.model.priors.base import KINDS, Argument, PriorKind
+
+# Listed here so that a study is checked without importing PyMC. A + marks a positive argument.
+SIGNATURES = {
+    "AsymmetricLaplace": "kappa+ mu b+ q+",
+    "Beta": "alpha+ beta+ mu+ sigma+ nu+",
+    "Cauchy": "alpha beta+",
+    "ChiSquared": "nu+",
+    "ExGaussian": "mu sigma+ nu+",
+    "Exponential": "lam+ scale+",
+    "Flat": "",
+    "Gamma": "alpha+ beta+ mu+ sigma+",
+    "Gumbel": "mu beta+",
+    "HalfCauchy": "beta+",
+    "HalfFlat": "",
+    "HalfNormal": "sigma+ tau+",
+    "HalfStudentT": "nu+ sigma+ lam+",
+    "InverseGamma": "alpha+ beta+ mu+ sigma+",
+    "Kumaraswamy": "a+ b+",
+    "Laplace": "mu b+",
+    "LogNormal": "mu sigma+ tau+",
+    "Logistic": "mu s+",
+    "LogitNormal": "mu sigma+ tau+",
+    "Moyal": "mu sigma+",
+    "Normal": "mu sigma+ tau+",
+    "Pareto": "alpha+ m+",
+    "SkewNormal": "alpha mu sigma+ tau+",
+    "StudentT": "nu+ mu sigma+ lam+",
+    "Triangular": "lower upper c",
+    "TruncatedNormal": "mu sigma+ tau+ lower upper",
+    "Uniform": "lower upper",
+    "VonMises": "mu kappa+",
+    "Wald": "mu+ lam+ phi+ alpha",
+    "Weibull": "alpha+ beta+",
+}
+_BOUNDS = ("lower", "upper")
+
+
+class Distribution(PriorKind):
+    """Any of them may be truncated with `lower=` and `upper=`."""
+
+    def __init__(self, name: str, signature: str) -> None:
+        self.name = name
+        self.arguments = tuple(word.rstrip("+") for word in signature.split())
+        self.positive = [word[:-1] for word in signature.split() if word.endswith("+")]
+        self.keywords = () if "lower" in self.arguments or not signature else _BOUNDS
+
+    def check(self, arguments: Mapping[str, Argument]) -> None:
+        known = {}
+        for name, argument in arguments.items():
+            if not isinstance(argument, Expression):
+                raise InputError(f"'{name}' of {self.name} is a list. Give one number.")
+            if argument.number is not None:
+                known[name] = argument.number
+        for name in self.positive:
+            if known.get(name, 1) <= 0:
+                raise InputError(f"'{name}' of {self.name} is {known[name]:g}. Make it above 0.")
+        if known.get("lower", -math.inf) >= known.get("upper", math.inf):
+            raise InputError("the lower bound is not below the upper. Give the smaller first.")
+
+    def create(self, names: Sequence[str], arguments: Mapping[str, Tensor]) -> list[Tensor]:
+        import pymc as pm
+
+        bounds = {name: value for name, value in arguments.items() if name in self.keywords}
+        rest = {name: value for name, value in arguments.items() if name not in bounds}
+        distribution = getattr(pm, self.name)
+        try:
+            if bounds:
+                return [pm.Truncated(names[0], distribution.dist(**rest), **bounds)]
+            return [distribution(names[0], **rest)]
+        except (TypeError, ValueError) as error:
+            usage = f"{self.name}({', '.join(self.arguments)})"
+            raise InputError(f"PyMC refuses these arguments ({error}). See {usage}.") from error
+
+
+class Between(Distribution):
+    """`between(low, high)`: every value from one bound to the other is equally likely."""
+
+    def __init__(self) -> None:
+        super().__init__("Uniform", "low high")
+        self.keywords = ()
+
+    def check(self, arguments: Mapping[str, Argument]) -> None:
+        if len(arguments) != len(_BOUNDS):
+            raise InputError("between needs two bounds. Write between(low, high).")
+        super().check(dict(zip(_BOUNDS, arguments.values(), strict=True)))
+
+    def create(self, names: Sequence[str], arguments: Mapping[str, Tensor]) -> list[Tensor]:
+        return super().create(names, dict(zip(_BOUNDS, arguments.values(), strict=True)))
+
+
+KINDS.update({name: Distribution(name, signature) for name, signature in SIGNATURES.items()})
+KINDS["between"] = Between()

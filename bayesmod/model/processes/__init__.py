@@ -1,0 +1,1 @@
+"""Processes: from parameters and columns to named outputs. One file to a kind."""

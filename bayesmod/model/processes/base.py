@@ -1,0 +1,83 @@
+"""What every process provides. A subclass that names its `key` is usable everywhere."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from bayesmod.model.expression import Expression
+
+if TYPE_CHECKING:
+    from bayesmod.model.field import Field
+    from bayesmod.model.scope import Scope
+
+#: Stands in a specification for a user's Python, which is never stored.
+USER_CODE = "<python>"
+PROCESSES: dict[str, type[Process]] = {}
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A quantity that must not be negative (nor zero, if `strict`), and what to say if it is."""
+
+    quantity: Expression
+    cause: str
+    remedy: str
+    strict: bool = False
+
+
+class Process(ABC):
+    """Parameters and columns in, named outputs out. Defining one imports no PyMC."""
+
+    #: The key under [model] that selects this kind of process.
+    key: ClassVar[str]
+    #: Every key that it accepts under [model].
+    spec_keys: ClassVar[tuple[str, ...]]
+    has_steady_state: ClassVar[bool] = False
+    #: Whether rows with the same inputs should share one computation.
+    shares_rows: ClassVar[bool] = False
+
+    #: For a published model, its citation. Its names are its own, and bind to no column.
+    source: str = ""
+    #: Definitions that come with the process.
+    define: Mapping[str, Expression] = MappingProxyType({})
+    holds_user_code: bool = False
+    #: Whether it has a gradient, which NUTS needs.
+    differentiable: bool = True
+    #: The names of further tables that it reads, such as drivers, beside those of the data sets.
+    side_tables: tuple[str, ...] = ()
+
+    def __init_subclass__(cls) -> None:
+        if "key" in vars(cls):
+            PROCESSES[cls.key] = cls
+
+    @property
+    @abstractmethod
+    def outputs(self) -> tuple[str, ...]:
+        """The names of the outputs. The first is observed where no other is named."""
+
+    @abstractmethod
+    def expressions(self) -> Iterator[Expression]:
+        """Every expression that the process evaluates."""
+
+    @abstractmethod
+    def solve(self, scope: Scope, wanted: Collection[str]) -> dict[str, Field]:
+        """The `wanted` outputs for the rows of `scope`."""
+
+    def limits(self, scope: Scope) -> Iterator[Limit]:
+        return iter(())
+
+    @abstractmethod
+    def describe(self) -> list[str]:
+        """The equations, as lines of text."""
+
+    @abstractmethod
+    def to_spec(self) -> dict[str, Any]:
+        """The [model] table of a study that means this process."""
+
+    @classmethod
+    @abstractmethod
+    def from_spec(cls, spec: Mapping[str, Any]) -> Self: ...

@@ -1,0 +1,58 @@
+"""The time of each row, counted from a stated origin."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesmod.arrays import Floats
+from bayesmod.errors import located, require_type
+from bayesmod.model.expression import Expression, expression, reference
+
+if TYPE_CHECKING:
+    from bayesmod.model.scope import Scope
+
+_CALENDAR_YEARS = (1700, 2300)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """`time` is a column. `origin` is a number or a column; unstated, it is 0."""
+
+    time: str
+    origin: float | str | None
+
+    def __post_init__(self) -> None:
+        with located("time"):
+            require_type(self.time, str, "the name of a column")
+        with located("origin"):
+            self._origin()
+
+    def _origin(self) -> Expression:
+        return expression(0 if self.origin is None else self.origin)
+
+    def expressions(self) -> Iterator[Expression]:
+        return iter((reference(self.time), self._origin()))
+
+    def elapsed(self, scope: Scope) -> Floats:
+        times = scope.data(reference(self.time))
+        if self.origin is None:
+            first, last = _CALENDAR_YEARS
+            for rows in scope.run_rows:
+                if first <= times[rows].min() and times[rows].max() <= last:
+                    scope.refuse(
+                        np.arange(len(times)) == rows.start,
+                        f"the times in '{self.time}' look like calendar years, and the model "
+                        f"would start at 0. State when it starts, as in origin = "
+                        f"{times[rows].min():g}, or origin = 0 if that is meant.",
+                    )
+        elapsed = times - scope.data(self._origin())
+        scope.refuse(
+            elapsed < 0,
+            f"the time in '{self.time}' is before the origin ({self._origin()}). "
+            "Correct it, or state an earlier `origin`.",
+        )
+        return elapsed

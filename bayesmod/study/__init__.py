@@ -1,0 +1,1 @@
+"""Study files: a model and its data in TOML."""

@@ -1,0 +1,44 @@
+"""Load the Python that a study names, and nothing else."""
+
+import importlib.util
+import re
+import sys
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from bayesmod.errors import InputError, located, require_known
+
+_REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
+
+
+def resolve_functions(section: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Replace each value such as "growth.py:logistic" by the object that it names."""
+    resolved = dict(section)
+    for key, value in section.items():
+        if isinstance(value, str) and (match := _REFERENCE.fullmatch(value)):
+            with located(key):
+                resolved[key] = _load(folder / match["file"], match["name"])
+    return resolved
+
+
+def _load(path: Path, name: str) -> Any:
+    if not path.is_file():
+        raise InputError(f"there is no file {path}. Paths start from the study's folder.")
+    identity = sha256(bytes(path.resolve()) + path.read_bytes()).hexdigest()[:12]
+    module_name = f"bayesmod_study_{identity}"
+    if module_name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(module_name, path)
+        assert spec and spec.loader
+        sys.modules[module_name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[module_name])
+        except BaseException:
+            del sys.modules[module_name]
+            raise
+    names = vars(sys.modules[module_name])
+    require_known(
+        [name], [key for key in names if not key.startswith("__")], f"name in {path.name}"
+    )
+    return names[name]
