@@ -1,0 +1,31 @@
+"""Predict new rows from a saved fit."""
+
+import argparse
+from pathlib import Path
+
+from bayesmod.cli.options import add_seed, protect_inputs
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("fit", type=Path, metavar="FIT", help="a saved fit")
+    parser.add_argument("new", type=Path, metavar="NEW.csv", help="the rows to predict")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
+    parser.add_argument("--dataset", metavar="NAME", help="which kind of rows these are")
+    parser.add_argument("--of", metavar="EXPRESSION", help="predict this, not what was observed")
+    parser.add_argument("--study", type=Path, help="supplies the model's own Python again")
+    add_seed(parser, default=0)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from bayesmod.data.tables import read_table, write_table
+    from bayesmod.inference.fit import load
+    from bayesmod.study.file import read_study
+
+    protect_inputs(arguments.out, arguments.new, arguments.fit / "posterior.nc")
+    fit, new = load(arguments.fit), read_table(arguments.new)
+    model = read_study(arguments.study).model if arguments.study else None
+    options = {"dataset": arguments.dataset, "of": arguments.of, "seed": arguments.seed}
+    write_table(fit.predict(new, model=model, **options), arguments.out)
+    print(f"Wrote {len(new)} rows to {arguments.out}")
+    if not fit.converged:
+        print(fit.verdict.headline)

@@ -1,0 +1,1 @@
+"""Judge fits: checks, criteria, cross-validation and comparisons."""

@@ -1,0 +1,75 @@
+"""Turn a sampler's flat draws into ArviZ's labelled groups."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from bayesmod.arrays import Array, Floats, Tensor
+from bayesmod.inference.density import Density
+from bayesmod.inference.draws import Draws
+from bayesmod.inference.pointwise import log_likelihoods
+from bayesmod.kernels.interpret import evaluate, evaluate_fixed
+
+# A larger pointwise log-likelihood is computed when it is asked for, and not stored.
+MOST_STORED_CELLS = 4_000_000
+
+
+def labelled(model: pm.Model, arrays: Mapping[str, Array], chains: int | None) -> xr.Dataset:
+    """The model's variables with its dims and coords. Any `chains` split the leading axis."""
+    variables = {}
+    for name, array in arrays.items():
+        leading: tuple[str, ...] = ()
+        if chains is not None:
+            leading, array = ("chain", "draw"), array.reshape(chains, -1, *array.shape[1:])
+        declared = model.named_vars_to_dims.get(name) or [None] * (array.ndim - len(leading))
+        dims = [dim or f"{name}_dim_{axis}" for axis, dim in enumerate(declared)]
+        variables[name] = ((*leading, *dims), array)
+    dataset = xr.Dataset(variables)
+    coords = {dim: model.coords.get(dim) or range(size) for dim, size in dataset.sizes.items()}
+    return dataset.assign_coords({dim: np.array(labels) for dim, labels in coords.items()})
+
+
+def posterior_of(density: Density, points: Floats, also: list[Tensor]) -> xr.Dataset:
+    """The free variables, and `also` those that follow from them, at (chain, draw) `points`."""
+    free = density.to_variables(points.reshape(-1, density.size))
+    variables = list(dict.fromkeys([*also, *free]))
+    values = evaluate(variables, free, points.shape[0] * points.shape[1])
+    arrays = {variable.name: value for variable, value in zip(variables, values, strict=True)}
+    return labelled(density.model, arrays, len(points))
+
+
+def stacked(posterior: xr.Dataset, variables: Mapping[str, Tensor]) -> dict[Tensor, Array]:
+    """The draws of those `variables` that the posterior holds, with the chains end to end."""
+    return {
+        variable: posterior[variable.name]
+        .to_numpy()
+        .reshape(-1, *posterior[variable.name].shape[2:])
+        for variable in variables.values()
+        if variable.name in posterior
+    }
+
+
+def log_likelihood_of(model: pm.Model, posterior: xr.Dataset) -> xr.Dataset:
+    given = stacked(posterior, {item.name: item for item in model.free_RVs + model.deterministics})
+    return labelled(model, log_likelihoods(model, given), posterior.sizes["chain"])
+
+
+def data_tree(
+    model: pm.Model, posterior: xr.Dataset, draws: Draws, keep_likelihood: bool
+) -> xr.DataTree:
+    """`keep_likelihood` stores ten times as much of it, for a model that cannot be built again."""
+    values = evaluate_fixed([model.rvs_to_values[variable] for variable in model.observed_RVs])
+    observed = {item.name: value for item, value in zip(model.observed_RVs, values, strict=True)}
+    statistics = {name: value.ravel() for name, value in draws.statistics.items()}
+    groups = {
+        "posterior": posterior,
+        "sample_stats": labelled(model, statistics, len(draws.points)),
+    }
+    if observed:
+        groups["observed_data"] = labelled(model, observed, None)
+        cells = len(draws.pooled) * sum(value.size for value in values)
+        if cells <= MOST_STORED_CELLS * (10 if keep_likelihood else 1):
+            groups["log_likelihood"] = log_likelihood_of(model, posterior)
+    return xr.DataTree.from_dict(groups)

@@ -1,0 +1,85 @@
+"""Predict new rows from draws of the parameters."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from scipy.stats import qmc
+
+from bayesmod.arrays import Array, Floats, Tensor
+from bayesmod.data.columns import refuse_rows
+from bayesmod.kernels.interpret import evaluate
+from bayesmod.model.build import Target, build_for_new_rows
+from bayesmod.model.expression import Expression
+from bayesmod.model.model import Model
+
+INTERVAL = (0.05, 0.95)
+_MOST_CELLS = 8_000_000
+# New observations are simulated at least this often, however few the draws of the parameters.
+_FEWEST_SIMULATIONS = 2000
+
+
+def predict(
+    model: Model,
+    draws: Mapping[str, Array],
+    dataset: str,
+    table: pd.DataFrame,
+    side_tables: Mapping[str, pd.DataFrame],
+    of: Mapping[str, Expression] | None,
+    seed: int,
+) -> pd.DataFrame:
+    """The columns of a prediction, for a few rows at a time so that memory stays small."""
+    count = len(next(iter(draws.values()))) if draws else 1
+    step = max(1, _MOST_CELLS // max(count, _FEWEST_SIMULATIONS))
+    parts = []
+    for start in range(0, len(table), step):
+        tables = {**side_tables, dataset: table.iloc[start : start + step]}
+        built = build_for_new_rows(model, tables, draws, of)
+        given = {tensor: draws[name] for name, tensor in built.parameters.items()}
+        columns: dict[str, Floats] = {}
+        for target in built.targets:
+            prefix = f"{target.column}_" if len(built.targets) > 1 else ""
+            statistics = _statistics(target, given, count, np.random.default_rng(seed))
+            columns |= {prefix + name: values for name, values in statistics}
+        parts.append(pd.DataFrame(columns))
+    return pd.concat(parts).set_axis(table.index)
+
+
+def _statistics(
+    target: Target, given: Mapping[Tensor, Array], count: int, rng: np.random.Generator
+) -> Iterator[tuple[str, Floats]]:
+    (expected,) = evaluate([target.expected], given, count, rng)
+    refuse_rows(
+        target.table,
+        ~np.isfinite(expected).all(axis=0),
+        None,
+        f"the model gives no number for '{target.column}' here. Check the row's values: look "
+        "for a log or a root of a negative number, or a division by 0.",
+    )
+    yield "mean", expected.mean(axis=0)
+    yield from zip(("q05", "q95"), _interval(expected), strict=True)
+    bounds = np.full((2, expected.shape[1]), np.nan)
+    if target.variable is not None:
+        bounds = _interval(_new_observations(target.variable, given, count, rng))
+    yield from zip(("obs_q05", "obs_q95"), bounds, strict=True)
+
+
+def _interval(draws: Floats) -> Floats:
+    return np.quantile(np.ascontiguousarray(draws.T), INTERVAL, axis=1, overwrite_input=True)
+
+
+def _new_observations(
+    variable: Tensor, given: Mapping[Tensor, Array], count: int, rng: np.random.Generator
+) -> Floats:
+    """All rows share one evenly spread set of quantiles, so a row is the same in any batch."""
+    total = count * -(-_FEWEST_SIMULATIONS // count)
+    given = {name: np.concatenate([values] * (total // count)) for name, values in given.items()}
+    quantile = pt.dscalar()
+    try:
+        variable = pm.icdf(variable, quantile, warn_rvs=False)
+    except NotImplementedError:
+        return evaluate([variable], given, total, rng)[0]
+    quantiles = qmc.LatinHypercube(1, scramble=False, rng=rng).random(total)[:, 0]
+    return evaluate([variable], {**given, quantile: quantiles}, total, rng)[0]

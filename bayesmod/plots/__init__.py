@@ -1,0 +1,1 @@
+"""Figures, from arrays. They are plain matplotlib Figures, and need no display."""
