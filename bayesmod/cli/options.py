@@ -24,6 +24,12 @@ def add_seed(parser: argparse.ArgumentParser, default: int | None = None) -> Non
     parser.add_argument("--seed", type=seed, default=default, metavar="N", help="to repeat a run")
 
 
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="a Dask scheduler, in place of this machine's cores"
+    )
+
+
 def protect_inputs(out: Path, *inputs: Path | str) -> None:
     if out.exists() and any(Path(path).exists() and out.samefile(path) for path in inputs):
         raise InputError(f"{out}: this is also an input, and would be lost. Choose another --out.")

@@ -8,6 +8,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from bayesmod.errors import InputError, located, require_known
 
 _REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
@@ -37,6 +39,8 @@ def _load(path: Path, name: str) -> Any:
         except BaseException:
             del sys.modules[module_name]
             raise
+        # Workers could not import it under this name, so it travels with their tasks.
+        cloudpickle.register_pickle_by_value(sys.modules[module_name])
     names = vars(sys.modules[module_name])
     require_known(
         [name], [key for key in names if not key.startswith("__")], f"name in {path.name}"
