@@ -10,6 +10,8 @@ from bayesmod.errors import InputError, closest, listing
 
 # The key in `DataFrame.attrs` that says where a table came from.
 SOURCE = "source"
+# The key there that settles dates such as 03/04/2020.
+DAY_FIRST = "day_first"
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-"})
 
 
@@ -77,3 +79,34 @@ def numbers(table: pd.DataFrame, name: str, *, blanks: bool = False) -> Floats:
         )
         refuse_rows(table, np.isnan(values), name, problem, MissingInput)
     return values
+
+
+_DAY_AND_MONTH = r"^(\d{1,2})[/.-](\d{1,2})[/.-]\d{2,4}\b"
+
+
+def dates(table: pd.DataFrame, name: str) -> pd.DatetimeIndex:
+    """A column of dates, none missing. Whether 03/04/2020 is in March is never guessed."""
+    column = column_of(table, name)
+    if not pd.api.types.is_datetime64_any_dtype(column):
+        text = column.astype("str").str.strip()
+        day_first = table.attrs.get(DAY_FIRST)
+        leading = text.str.extract(_DAY_AND_MONTH).astype(float)
+        if day_first is None:
+            day_first = bool((leading[0] > 12).any() or text.str.match(r"\d\d?\.\d\d?\.").any())
+            if not day_first and not (leading[1] > 12).any():
+                refuse_rows(
+                    table,
+                    (leading[0] - leading[1]).abs().gt(0).to_numpy(),
+                    name,
+                    "the day and the month could be either way round. Write dates as 2020-04-03, "
+                    "or state day_first = true or false beside the table's path in the study.",
+                )
+        day = leading[0 if day_first else 1]
+        column = pd.to_datetime(text.where(day.isna()), format="mixed", errors="coerce", utc=True)
+        by_day = pd.to_datetime(
+            text.where(day.notna()), format="mixed", errors="coerce", utc=True, dayfirst=day_first
+        )
+        column = column.where(day.isna(), by_day.where(by_day.dt.day == day)).dt.tz_localize(None)
+    problem = "this is not a date like the others. Write it as 2020-04-03."
+    refuse_rows(table, column.isna().to_numpy(), name, problem)
+    return pd.DatetimeIndex(column)
