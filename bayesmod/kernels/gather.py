@@ -26,3 +26,22 @@ def take_pullback(values: Floats, positions: Indices, bar: Floats) -> Floats:
         total += bar[row]
     values_bar[current] += total
     return values_bar
+
+
+@kernel
+def take_sums(values: Floats, positions: Indices) -> Floats:
+    """For each row of `positions`, the sum of the values there."""
+    sums = np.zeros(len(positions))
+    for row in range(len(positions)):
+        for column in range(positions.shape[1]):
+            sums[row] += values[positions[row, column]]
+    return sums
+
+
+@kernel
+def take_sums_pullback(values: Floats, positions: Indices, bar: Floats) -> Floats:
+    values_bar = np.zeros(len(values))
+    for row in range(len(positions)):
+        for column in range(positions.shape[1]):
+            values_bar[positions[row, column]] += bar[row]
+    return values_bar

@@ -16,9 +16,9 @@ from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
 from bayesmod.arrays import Tensor
-from bayesmod.kernels import compartments, exponential, gather
+from bayesmod.kernels import chaining, compartments, exponential, gather
 from bayesmod.kernels.jit import inner, source_digest
-from bayesmod.kernels.routines import Routine, address_getter
+from bayesmod.kernels.routines import Definable, address_getter
 
 type Pullback = Callable[[Sequence[Tensor], Tensor, Tensor], list[Tensor]]
 
@@ -133,7 +133,7 @@ class Addresses(Op):
 
     __props__ = ("routines",)
 
-    def __init__(self, routines: tuple[Routine, ...]) -> None:
+    def __init__(self, routines: tuple[Definable, ...]) -> None:
         self.routines = routines
 
     def make_node(self) -> Apply:
@@ -149,7 +149,7 @@ class Addresses(Op):
         return "Addresses"
 
 
-def _addresses_source(routines: tuple[Routine, ...]) -> tuple[Callable[..., Any], str]:
+def _addresses_source(routines: tuple[Definable, ...]) -> tuple[Callable[..., Any], str]:
     key = sha256(repr((routines, source_digest())).encode()).hexdigest()
     getters = {f"get{index}": address_getter(item) for index, item in enumerate(routines)}
     source = f"def addresses(): return ({''.join(f'{name}(), ' for name in getters)})"
@@ -158,7 +158,7 @@ def _addresses_source(routines: tuple[Routine, ...]) -> tuple[Callable[..., Any]
 
 
 @cache
-def _compiled_addresses(routines: tuple[Routine, ...]) -> Any:
+def _compiled_addresses(routines: tuple[Definable, ...]) -> Any:
     return numba.njit(cache=pytensor.config.numba__cache)(_addresses_source(routines)[0])
 
 
@@ -208,3 +208,23 @@ def _stock_gradients(inputs: Sequence[Tensor], stocks: Tensor, bar: Tensor) -> l
 
 
 stocks_of = KernelOp(compartments.stocks_of, 1, _stock_gradients, differentiable=2)
+
+_take_sums_pullback = KernelOp(gather.take_sums_pullback, 1)
+take_sums = KernelOp(
+    gather.take_sums, 1, lambda inputs, _, bar: [_take_sums_pullback(*inputs, bar)]
+)
+_chain_adjoints = KernelOp(chaining.chain_adjoints, 1)
+_chain_by_matrices = KernelOp(chaining.chain_by_matrices, 3)
+_chain_by_starts = KernelOp(chaining.chain_by_starts, 1)
+
+
+def _chain_gradients(inputs: Sequence[Tensor], states: Tensor, bar: Tensor) -> list[Tensor]:
+    blocks, starts, offsets, bounds, routines = inputs
+    adjoints = _chain_adjoints(*inputs, bar)
+    return [
+        _chain_by_matrices(blocks, states, offsets, bounds, routines, adjoints),
+        _chain_by_starts(starts, bounds, adjoints),
+    ]
+
+
+chain = KernelOp(chaining.chain, 1, _chain_gradients, differentiable=2)

@@ -8,16 +8,22 @@ Kernels take a routine as an address, so they are compiled once for all patterns
 from collections import defaultdict
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any
+from typing import Any, Protocol
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-_DOUBLE, _INTEGER = ir.DoubleType(), ir.IntType(64)
-_SIGNATURE = ir.FunctionType(ir.VoidType(), [*[_INTEGER] * 4, _DOUBLE, _INTEGER])
+DOUBLE, INTEGER = ir.DoubleType(), ir.IntType(64)
+SIGNATURE = ir.FunctionType(ir.VoidType(), [*[INTEGER] * 4, DOUBLE, INTEGER])
 _SIMD_WIDTH = 8
+
+
+class Definable(Protocol):
+    """Writes a function of SIGNATURE into a module. It is hashable, and its repr is its key."""
+
+    def define(self, module: ir.Module) -> ir.Function: ...
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Routine:
 
     def define(self, module: ir.Module) -> ir.Function:
         name = f"routine_{sha256(repr(self).encode()).hexdigest()[:16]}"
-        function = cgutils.get_or_insert_function(module, _SIGNATURE, name)
+        function = cgutils.get_or_insert_function(module, SIGNATURE, name)
         if function.is_declaration:
             function.linkage = "internal"
             builder = ir.IRBuilder(function.append_basic_block())
@@ -49,7 +55,7 @@ class Routine:
 
     def _write_sums(self, builder: Any, arguments: Any, first_lane: int, width: int) -> None:
         left, right, add, out, scale, given_stride = arguments
-        vector = ir.VectorType(_DOUBLE, width)
+        vector = ir.VectorType(DOUBLE, width)
         multiply_add = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{width}f64"
         )
@@ -60,9 +66,9 @@ class Routine:
         )
 
         def item(address: Any, index: int, stride: int | None) -> Any:
-            step = given_stride if stride is None else _INTEGER(stride)
-            offset = builder.add(builder.mul(step, _INTEGER(index)), _INTEGER(first_lane))
-            number = builder.gep(builder.inttoptr(address, _DOUBLE.as_pointer()), [offset])
+            step = given_stride if stride is None else INTEGER(stride)
+            offset = builder.add(builder.mul(step, INTEGER(index)), INTEGER(first_lane))
+            number = builder.gep(builder.inttoptr(address, DOUBLE.as_pointer()), [offset])
             return builder.bitcast(number, vector.as_pointer())
 
         factors = defaultdict(list)
@@ -87,13 +93,13 @@ class Routine:
                 totals.clear()
 
 
-def address_getter(routine: Routine) -> Any:
+def address_getter(routine: Definable) -> Any:
     """A numba function that gives the address of `routine`, compiled into its caller."""
 
     @intrinsic
     def address(_: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.ptrtoint(routine.define(builder.module), _INTEGER)
+            return builder.ptrtoint(routine.define(builder.module), INTEGER)
 
         return types.int64(), generate
 
@@ -107,6 +113,6 @@ def run(
     """Call a routine. It and its arrays are given as addresses."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.call(builder.inttoptr(arguments[0], _SIGNATURE.as_pointer()), arguments[1:])
+        builder.call(builder.inttoptr(arguments[0], SIGNATURE.as_pointer()), arguments[1:])
 
     return types.void(*[types.int64] * 5, types.float64, types.int64), generate

@@ -1,0 +1,288 @@
+"""What held at each site at each time: rows joined to their sites and their drivers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from bayesmod.arrays import Array, Floats, Indices
+from bayesmod.data.columns import (
+    SOURCE,
+    MissingInput,
+    column_of,
+    find_column,
+    numbers,
+    refuse_rows,
+    source_of,
+)
+from bayesmod.errors import InputError
+from bayesmod.model.expression import Expression
+from bayesmod.model.meaning import Column
+from bayesmod.model.processes.drivers import Drivers, DriverTable
+from bayesmod.model.scope import Run
+
+MOST_STEPS = 5_000_000
+#: Times that differ by this share of a step are one time, rounded in two ways.
+SLACK = 0.01
+#: Times that differ by this share of their size are one time, computed in two ways.
+_ROUNDING = 1e-13
+
+
+def just_after(times: Array) -> Floats:
+    return times + _ROUNDING * np.maximum(np.abs(times), 1)
+
+
+def distinct_times(times: Floats) -> Floats:
+    """In order, and without those that differ by rounding alone."""
+    times = np.sort(times)
+    return times[np.append(True, times[1:] > just_after(times[:-1]))] if len(times) else times
+
+
+def require_few_steps(count: float) -> None:
+    if count > MOST_STEPS:
+        raise InputError(
+            f"the run would take more than {MOST_STEPS:,} steps. Check the origin and the units "
+            "of time, or project fewer sites at once."
+        )
+
+
+def site_labels(table: pd.DataFrame, series: str) -> Array:
+    """As text, in which the numbers 7 and 7.0 are one site."""
+    codes, labels = pd.factorize(column_of(table, series))
+    refuse_rows(table, codes < 0, series, "the site has no name. Fill it in.")
+    texts = [f"{item:.15g}" if isinstance(item, float) else str(item).strip() for item in labels]
+    return np.array(texts, dtype=object)[codes]
+
+
+def side_table(run: Run, name: str) -> pd.DataFrame:
+    if name not in run.side_tables:
+        raise MissingInput(
+            f"the model reads the table '{name}', and there is none. Give it under `tables`."
+        )
+    return run.side_tables[name]
+
+
+def rows_of_sites(table: pd.DataFrame, sites: pd.DataFrame, series: str) -> Indices:
+    """For each row of `table`, the position of its site in `sites`."""
+    known = pd.Index(site_labels(sites, series))
+    refuse_rows(sites, known.duplicated(), series, "this site has a row already. Remove one.")
+    positions = known.get_indexer(pd.Index(site_labels(table, series)))
+    refuse_rows(table, positions < 0, series, f"this site is not in {source_of(sites)}. Add it.")
+    return positions
+
+
+@dataclass(frozen=True)
+class Record:
+    """One site's rows of a driver table. Row rows[i] holds from times[i].
+
+    After `end`, the rows from `repeats_from` on come round again. Without that, nothing does.
+    """
+
+    times: Floats
+    rows: Indices
+    end: float
+    repeats_from: int | None
+
+    def rows_at(self, times: Floats) -> Indices:
+        times = just_after(times)
+        if self.repeats_from is not None and self.repeats_from < len(self.rows) - 1:
+            first = self.times[self.repeats_from]
+            times = np.where(times < self.end, times, first + (times - first) % (self.end - first))
+        return self.rows[np.maximum(np.searchsorted(self.times, times, side="right") - 1, 0)]
+
+    def beginnings(self, begin: float, end: float, held_too: bool = False) -> Floats:
+        """When rows begin, from `begin` to `end`. `held_too` counts a held row at each step."""
+        times, first = self.times, self.repeats_from
+        if first is not None and (held_too or first < len(times) - 1):
+            period = self.end - times[first]
+            if period > 0 and just_after(np.array(end)) >= self.end:
+                low, high = (max((time - self.end) // period, 0) for time in (begin, end))
+                require_few_steps((high - low) * (len(times) - first))
+                shifts = period * np.arange(low + 1, high + 3)
+                times = np.append(times, shifts[:, None] + times[first:])
+        return times[(just_after(times) >= begin) & (times <= just_after(np.array(end)))]
+
+    def lacks(self, begin: Floats, end: Floats) -> tuple[Array, Array]:
+        """Whether each span starts before the record does, and whether it ends after it."""
+        slack = SLACK * (self.end - self.times[-1])
+        late = (end > just_after(np.array(self.end + slack))) & (self.repeats_from is None)
+        return just_after(begin) < self.times[0], late
+
+
+class Histories:
+    """The rows of one run, and the drivers of each.
+
+    table: the rows, with the columns of their sites that the `expressions` need.
+    constant: the needed columns that stand in `table`.
+    driven: by driver table, the needed columns that stand there.
+    records: by driver table, each row's `Record`.
+    """
+
+    def __init__(
+        self, drivers: Drivers, run: Run, time: str, expressions: Iterable[Expression]
+    ) -> None:
+        self.run, self.series = run, drivers.series
+        bound = run.names.meaning(time)
+        self.time = bound.name if isinstance(bound, Column) else time
+        assert isinstance(self.time, str)
+        sides = {name: side_table(run, name) for name in drivers.side_tables}
+        self._sides = sides
+        homes = self._homes(self.columns_of(expressions))
+        self.table = run.table
+        if drivers.sites and drivers.series:
+            positions = rows_of_sites(run.table, sides[drivers.sites], drivers.series)
+            joined = [column for column, home in homes.items() if home == drivers.sites]
+            sites = sides[drivers.sites].iloc[positions]
+            self.table = run.table.assign(**{name: _checked(sites, name) for name in joined})
+        self.driven = {
+            name: [column for column, home in homes.items() if home == name]
+            for name in drivers.tables
+        }
+        self.constant = [column for column, home in homes.items() if home not in drivers.tables]
+        self.labels = np.full(len(run.table), "", dtype=object)
+        if drivers.series:
+            self.labels = site_labels(run.table, drivers.series)
+        self.records = {
+            name: self._records(sides[name], options) for name, options in drivers.tables.items()
+        }
+
+    def columns_of(self, expressions: Iterable[Expression]) -> list[str]:
+        names = [
+            item.name for item in self.run.names.sources(expressions) if isinstance(item, Column)
+        ]
+        groups = [name if isinstance(name, tuple) else (name,) for name in names]
+        return list(dict.fromkeys(column for group in groups for column in group))
+
+    def _homes(self, columns: list[str]) -> dict[str, str | None]:
+        """The side table in which each column stands, or None for the rows' own."""
+        tables: dict[str | None, pd.DataFrame] = {None: self.run.table}
+        tables.update(self._sides.items())
+        homes: dict[str, str | None] = {}
+        for column in columns:
+            found = [name for name, table in tables.items() if column in table.columns]
+            found = found or [name for name, table in tables.items() if find_column(table, column)]
+            places = [source_of(tables[name]) for name in found or tables]
+            if column == self.time:
+                continue
+            if not found:
+                raise MissingInput(
+                    f"there is no column '{column}' in {' or '.join(places)}, nor a parameter or "
+                    "definition of that name. Add the column, give the name a prior, or define it."
+                )
+            if len(found) > 1 and column != self.series:
+                raise InputError(
+                    f"the column '{column}' is in both {places[0]} and {places[1]}. "
+                    "Remove or rename one."
+                )
+            homes[column] = found[0]
+            if found[0] is None:
+                _checked(self.run.table, column)
+        return homes
+
+    def _records(self, table: pd.DataFrame, options: DriverTable) -> list[Record]:
+        time = options.time or str(self.time)
+        times = numbers(table, time) + options.lag
+        if options.month:
+            months = numbers(table, options.month)
+            problem = "a month is a whole number from 1 to 12. Correct it."
+            refuse_rows(table, ~np.isin(months, range(1, 13)), options.month, problem)
+            times = times + (months - 1) / 12
+        if not (self.series and find_column(table, self.series)):
+            return [_record(table, np.arange(len(table)), times, options)] * len(self.labels)
+        rows = pd.Series(times).groupby(site_labels(table, self.series)).indices
+        absent = ~pd.Index(self.labels).isin(list(rows))
+        problem = f"this site has no rows in {source_of(table)}. Add them."
+        refuse_rows(self.run.table, absent, self.series, problem)
+        records = {
+            site: _record(table, np.asarray(rows[site]), times, options)
+            for site in pd.unique(self.labels)
+        }
+        return [records[site] for site in self.labels]
+
+    def trajectories(self) -> list[Indices]:
+        """The positions of rows that share a site and every constant column, group by group."""
+        keys = [self.labels, *(column_of(self.table, name).to_numpy() for name in self.constant)]
+        groups = pd.Series(self.labels).groupby(keys, sort=False, dropna=False).indices
+        return [np.asarray(rows) for rows in groups.values()]
+
+    def refuse_uncovered(self, rows: Indices, begin: Floats, end: Floats) -> None:
+        """Refuse any of `rows`, all of one site, whose drivers do not reach from begin to end."""
+        for name, records in self.records.items():
+            record, source = records[rows[0]], source_of(self._sides[name])
+            early, late = record.lacks(begin, end)
+            problems = (
+                f"the run starts at {np.min(begin):g}, but the drivers in {source} only at "
+                f"{record.times[0]:g}. Add earlier rows, or start later.",
+                f"the run goes on to {np.max(end):g}, but the drivers in {source} end at "
+                f'{record.end:g}. Add later rows, or set drivers.{name}.extend to "hold" or '
+                '"repeat".',
+            )
+            for bad, problem in zip((early, late), problems, strict=True):
+                if bad.any():
+                    refuse_rows(self.table.iloc[rows], bad | (rows < 0), None, problem)
+
+    def changes(self, row: int, begin: float, end: float) -> Floats:
+        """`begin`, and each later time up to `end` at which a driver of this row changes."""
+        times = [records[row].beginnings(begin, end) for records in self.records.values()]
+        return distinct_times(np.maximum(reduce(np.append, times, np.array([begin])), begin))
+
+    def conditions(self, rows: Indices, times: list[Floats]) -> pd.DataFrame:
+        """A table of what holds for rows[0] at each of times[0], then for rows[1], and so on."""
+        owners, when = np.repeat(rows, [len(item) for item in times]), np.concatenate(times)
+        columns = {name: column_of(self.table, name).to_numpy()[owners] for name in self.constant}
+        for name, records in self.records.items():
+            positions = [records[row].rows_at(at) for row, at in zip(rows, times, strict=True)]
+            used, where = np.unique(np.concatenate(positions), return_inverse=True)
+            table = self._sides[name].iloc[used]
+            columns |= {column: _checked(table, column)[where] for column in self.driven[name]}
+        index = pd.MultiIndex.from_arrays([self.labels[owners], when]) if self.series else when
+        table = pd.DataFrame({**columns, self.time: when}, index=index)
+        table.attrs[SOURCE] = (
+            "the drivers by site and time" if self.series else "the drivers by time"
+        )
+        return table
+
+
+def _checked(table: pd.DataFrame, name: str) -> Array:
+    """A column, whose blanks are refused here, where the message can still point at them."""
+    column = column_of(table, name)
+    is_text = not pd.api.types.is_numeric_dtype(column)
+    if is_text and column.notna().all() and pd.to_numeric(column, errors="coerce").isna().any():
+        return column.to_numpy()
+    values = numbers(table, name)
+    return column.to_numpy() if is_text or column.dtype.kind in "iu" else values
+
+
+def _record(table: pd.DataFrame, rows: Indices, all_times: Floats, options: DriverTable) -> Record:
+    rows = rows[np.argsort(all_times[rows], kind="stable")]
+    times = all_times[rows]
+    gaps = np.diff(times)
+
+    def refuse(bad: Array, problem: str) -> None:
+        if bad.any():
+            refuse_rows(table.iloc[rows[1:]], bad, None, problem)
+
+    refuse(
+        gaps == 0,
+        "this time has a row already. Remove one, name the column of sites as `series`, or "
+        "that of months as `month`.",
+    )
+    if options.step:
+        refuse(
+            np.abs(gaps - options.step) > 2 * SLACK * options.step,
+            f"this row does not come one step ({options.step:g}) after the one before it. "
+            "Add the rows that are missing.",
+        )
+    end = times[-1] + (options.step or (gaps[-1] if len(gaps) else 0.0))
+    match options.extend:
+        case None:
+            first = None
+        case "hold":
+            first = len(rows) - 1
+        case "repeat":
+            first = 0
+        case span:
+            first = int(np.argmin(np.abs(times - (end - float(span)))))
+    return Record(times, rows, float(end), first)
