@@ -19,7 +19,7 @@ STARTS_AT_A_TIME, MOST_STARTS = 8, 32
 EVALUATION_BUDGET = 1500
 # A peak that holds less than this share of the best one's mass is not a rival.
 RIVAL_SHARE = 0.01
-_WORTH_POLISHING = 15.0
+_WORTH_POLISHING, _SHALLOW = 15.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def find_modes(density: Density, starts: Starts, cores: int) -> list[Mode]:
     ends.sort(key=lambda end: -end[1])
     for point, value in ends:
         promising = value > ends[0][1] - _WORTH_POLISHING - density.size / 2
-        if promising and not any(mode.contains(point) for mode in modes):
+        if promising and not any(_leads_to(density, point, mode) for mode in modes):
             mode = _polish(density, starts.geometry, point)
             if not any(other.contains(mode.point) for other in modes):
                 modes.append(mode)
@@ -123,17 +123,30 @@ def _climb(density: Density, geometry: Geometry, z: Floats) -> tuple[tuple[Float
     return surface.climb(z, tolerance=0.1), surface.evaluations
 
 
+def _leads_to(density: Density, point: Floats, mode: Mode) -> bool:
+    """Whether `point` is on the slope of a known peak, with no valley between the two."""
+    if mode.contains(point):
+        return True
+    surface = _Surface(density, mode.geometry)
+    path = mode.geometry.from_model(np.linspace(point, mode.point, 12))
+    heights = [surface(z)[0] for z in path]
+    return min(heights) > min(heights[0], heights[-1]) - _SHALLOW or bool(
+        mode.contains(surface.climb(path[0], tolerance=0.1)[0])
+    )
+
+
 def _polish(density: Density, geometry: Geometry, point: Floats) -> Mode:
     """Whiten by the curvature and climb again, until the peak looks like a standard normal."""
     value, step = -np.inf, 1e-5
-    for _ in range(8):
+    for attempt in range(8):
         geometry = geometry.recentred(point)
         precisions, axes = np.linalg.eigh(_Surface(density, geometry).curvature(step))
         precisions = np.maximum(abs(precisions), max(1e-2, 1e-14 * abs(precisions).max()))
         root = geometry.root @ (axes / np.sqrt(precisions))
         geometry = Geometry.correlated(geometry.warp, geometry.warp(point), root)
         before, step = value, 1e-2
-        point, value = _Surface(density, geometry).climb(np.zeros(density.size), tolerance=1e-3)
-        if value - before < 0.05 and np.all(abs(np.log(precisions)) < 1):
+        point, value = _Surface(density, geometry).climb(np.zeros(density.size), tolerance=0.01)
+        # At a kink, as in max(1, x), the curvature never settles.
+        if value - before < 0.05 and np.all(abs(np.log(precisions)) < 1 + attempt):
             break
     return Mode(point, value, geometry.recentred(point))
