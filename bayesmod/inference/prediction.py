@@ -33,10 +33,11 @@ def predict(
     """The columns of a prediction, for a few rows at a time so that memory stays small."""
     count = len(next(iter(draws.values()))) if draws else 1
     step = max(1, _MOST_CELLS // max(count, _FEWEST_SIMULATIONS))
+    step = len(table) if model.process.needs_every_row else step
     parts = []
     for start in range(0, len(table), step):
         tables = {**side_tables, dataset: table.iloc[start : start + step]}
-        built = build_for_new_rows(model, tables, draws, of)
+        built = build_for_new_rows(model, tables, draws, of, whole_tables={dataset: table})
         given = {tensor: draws[name] for name, tensor in built.parameters.items()}
         columns: dict[str, Floats] = {}
         for target in built.targets:

@@ -76,12 +76,14 @@ def build_for_new_rows(
     draws: Mapping[str, Array] | None,
     of: Mapping[str, Expression] | None = None,
     needs_noise: bool = False,
+    whole_tables: Mapping[str, pd.DataFrame] | None = None,
 ) -> Built:
     """The model of rows with nothing observed, under `draws` of the parameters or the priors.
 
     Its targets are the expressions `of`, or else the observed columns.
     """
     builder = _Builder(model, draws, needs_noise)
+    builder.whole_tables = dict(whole_tables or {})
     builder.add_unobserved(tables, of)
     built = builder.built
     given = draws and {tensor: draws[name] for name, tensor in built.parameters.items()}
@@ -96,6 +98,7 @@ class _Builder:
         self.model = model
         self.needs_noise = needs_noise
         self.side_tables: dict[str, pd.DataFrame] = {}
+        self.whole_tables: dict[str, pd.DataFrame] = {}
         self.limits: list[tuple[Scope, Limit]] = []
         with pm.Model() as pymc:
             parameters = create_parameters(model)
@@ -112,12 +115,15 @@ class _Builder:
             for name, table in tables.items()
         }
         kept = {name: np.flatnonzero(~np.isnan(values[name]).all(axis=0)) for name in tables}
+        if every_row := self.model.process.needs_every_row:
+            kept = {name: np.arange(len(table)) for name, table in tables.items()}
+        self.whole_tables = tables
         outputs = self._solve({name: tables[name].iloc[kept[name]] for name in tables}, ())
         for name, table in tables.items():
             for observation, column in zip(self.model.observed(name), values[name], strict=True):
                 present = np.flatnonzero(~np.isnan(column[kept[name]]))
                 rows = kept[name][present]
-                subset = present if len(values[name]) > 1 else None
+                subset = present if every_row or len(values[name]) > 1 else None
                 scope = self._scope(name, table.iloc[rows], outputs[name], subset)
                 self._add_variable(name, observation, scope, rows, column[rows])
 
@@ -157,15 +163,17 @@ class _Builder:
                     check_against_table(model, name, table)
                     wanted.update(dict.fromkeys(self._outputs_behind(name, of)))
                     for overrides in dataset.sum_over or [{}]:
-                        runs.append(
-                            Run(Namespace(model, dataset, overrides), table, self.side_tables)
-                        )
+                        names = Namespace(model, dataset, overrides)
+                        whole_table = self.whole_tables.get(name)
+                        runs.append(Run(names, table, self.side_tables, whole_table))
                         owners.append(name)
             if not wanted:
                 continue
             scope = Scope(runs, self.built.parameters, shares_rows=process.shares_rows)
             self.limits += [(scope, limit) for limit in process.limits(scope)]
-            for output, whole in process.solve(scope, wanted).items():
+            with self.built.pymc:
+                solved = process.solve(scope, wanted)
+            for output, whole in solved.items():
                 for name, rows in zip(owners, scope.run_rows, strict=True):
                     part = whole if len(runs) == 1 else whole.part(rows)
                     outputs[name].setdefault(output, []).append(part)

@@ -86,6 +86,11 @@ class Model:
     def observed(self, dataset: str) -> tuple[Observation, ...]:
         return self.datasets[dataset].observe or self.observe
 
+    @property
+    def holds_user_code(self) -> bool:
+        """Whether its specification leaves out Python that the user wrote."""
+        return self.process.holds_user_code
+
     def output_of(self, observation: Observation) -> Expression:
         return observation.of or reference(self.process.outputs[0])
 

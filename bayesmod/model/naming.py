@@ -43,7 +43,8 @@ def check_names(model: Model) -> None:
             raise InputError(f"data.{name}: this process has no steady state. Remove the key.")
         for overrides in dataset.sum_over or [{}]:
             sources = Namespace(model, dataset, overrides).sources(model.process.expressions())
-            if outputs := [source.name for source in sources if isinstance(source, Output)]:
+            used = [source.name for source in sources if isinstance(source, Output)]
+            if outputs := [name for name in used if name not in model.process.states]:
                 raise InputError(
                     f"model: '{outputs[0]}' is an output of the process, and cannot also be an "
                     "input to it. Rename the pool or the column."

@@ -29,6 +29,8 @@ class Run:
     names: Namespace
     table: pd.DataFrame
     side_tables: Mapping[str, pd.DataFrame] = dataclasses.field(default_factory=dict)
+    #: The table that `table` was cut from, with the rows that observe nothing. None if it is whole.
+    whole_table: pd.DataFrame | None = None
 
 
 class Scope:

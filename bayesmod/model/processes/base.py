@@ -39,6 +39,8 @@ class Process(ABC):
     has_steady_state: ClassVar[bool] = False
     #: Whether rows with the same inputs should share one computation.
     shares_rows: ClassVar[bool] = False
+    #: Whether a row's output depends on the rows above it, so that none may be left out.
+    needs_every_row: ClassVar[bool] = False
 
     #: For a published model, its citation. Its names are its own, and bind to no column.
     source: str = ""
@@ -49,6 +51,8 @@ class Process(ABC):
     differentiable: bool = True
     #: The names of further tables that it reads, such as drivers, beside those of the data sets.
     side_tables: tuple[str, ...] = ()
+    #: The outputs that its own expressions may use, as the states of a differential equation.
+    states: tuple[str, ...] = ()
 
     def __init_subclass__(cls) -> None:
         if "key" in vars(cls):
