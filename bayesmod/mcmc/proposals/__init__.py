@@ -1,0 +1,1 @@
+"""Ways to propose the next point, one to a file."""
