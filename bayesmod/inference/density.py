@@ -93,7 +93,7 @@ class Density:
             name = model.discrete_value_vars[0].name
             raise InputError(f"'{name}' is discrete, and cannot be sampled here. Sum it out.")
         self.model = model
-        self._blocks = [_block(model, variable) for variable in model.free_RVs]
+        self.blocks = [_block(model, variable) for variable in model.free_RVs]
         central = make_initial_point_expression(
             free_rvs=model.free_RVs,
             rvs_to_transforms=model.rvs_to_transforms,
@@ -104,14 +104,14 @@ class Density:
         self.shapes = [part.shape[1:] for part in parts]
         self.central_point: Floats = _flatten(parts)[0]
         self.size = len(self.central_point)
-        shaped = list(zip(self._blocks, self.shapes, strict=True))
+        shaped = list(zip(self.blocks, self.shapes, strict=True))
         self.lower = _flatten([np.broadcast_to(b.lower, shape)[None] for b, shape in shaped])[0]
         self.upper = _flatten([np.broadcast_to(b.upper, shape)[None] for b, shape in shaped])[0]
 
     @cached_property
     def _graph(self) -> Tensor:
         model = self.model
-        ours = {block.variable: block.transform for block in self._blocks}
+        ours = {block.variable: block.transform for block in self.blocks}
         mappings = {"rvs_to_values": model.rvs_to_values, "rvs_to_transforms": ours}
         terms = transformed_conditional_logp(model.basic_RVs, **mappings)
         if model.potentials:
@@ -120,7 +120,7 @@ class Density:
 
     @cached_property
     def native(self) -> NativeFunction:
-        return compile_density(self._graph, [block.value for block in self._blocks], self.shapes)
+        return compile_density(self._graph, [block.value for block in self.blocks], self.shapes)
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
         """The log density and its gradient; -inf where either is not a number."""
@@ -142,18 +142,18 @@ class Density:
         """The free random variables at each row of `points`."""
         values = self._split(points)
         variables: dict[Tensor, Array] = {}
-        for block in self._blocks:
+        for block in self.blocks:
             given = {block.value: values[block.value], **variables}
             variables[block.variable] = evaluate([block.backward()], given, len(points))[0]
         return variables
 
     def _forward(self, variables: Mapping[Tensor, Array]) -> list[Array]:
         draws = len(next(iter(variables.values())))
-        return evaluate([block.forward() for block in self._blocks], variables, draws)
+        return evaluate([block.forward() for block in self.blocks], variables, draws)
 
     def _split(self, points: Floats) -> dict[Tensor, Array]:
         ends = np.cumsum([np.prod(shape, dtype=int) for shape in self.shapes])
-        parts = zip(self._blocks, np.split(points, ends[:-1], axis=1), self.shapes, strict=True)
+        parts = zip(self.blocks, np.split(points, ends[:-1], axis=1), self.shapes, strict=True)
         return {block.value: part.reshape(len(points), *shape) for block, part, shape in parts}
 
 

@@ -33,9 +33,11 @@ class Adaptive(Proposal):
                 self._reshape(self.history.recent)
 
     def _reshape(self, points: Floats) -> None:
-        """Blend the covariance of `points` with the present one, which few points cannot outvote."""
+        """Blend in the covariance of `points`. A few of them cannot outvote the present one."""
         present = self.size.factor**2 * self.root @ self.root.T
         weight = len(points) / (len(points) + 10 * self.dimensions)
         covariance = weight * np.cov(points.T) + (1 - weight) * present
-        self.root = np.linalg.cholesky(covariance + 1e-12 * np.diag(covariance.diagonal()))
-        self.size.factor = 1.0
+        root = np.linalg.cholesky(covariance + 1e-12 * np.diag(covariance.diagonal()))
+        # The shape changes, and a step's volume stays what tuning has made it.
+        self.size.factor *= float(np.exp(np.log(self.root.diagonal() / root.diagonal()).mean()))
+        self.root = root
