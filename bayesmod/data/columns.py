@@ -12,7 +12,10 @@ from bayesmod.errors import InputError, closest, listing
 SOURCE = "source"
 # The key there that settles dates such as 03/04/2020.
 DAY_FIRST = "day_first"
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-"})
+MISSING = frozenset(
+    {"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "--", "\u2013", "\u2014", "?"}
+)
+_MISSING_CODES = (-9999, -999)
 
 
 class MissingInput(InputError):
@@ -68,10 +71,16 @@ def numbers(table: pd.DataFrame, name: str, *, blanks: bool = False) -> Floats:
         column = pd.to_numeric(text, errors="coerce")
         words = (column.isna() & text.notna()).to_numpy()
         if words.any():
-            problem = f"'{text[words].iloc[0]}' is not a number. Correct it, or leave it blank."
-            refuse_rows(table, words, name, problem)
+            _refuse_words(table, name, text, words)
     values = column.to_numpy(dtype=float, na_value=np.nan)
     refuse_rows(table, np.isinf(values), name, "the value is infinite. Correct it.")
+    refuse_rows(
+        table,
+        np.isin(values, _MISSING_CODES),
+        name,
+        "-9999 or -999 is usually a code for a missing value. Leave the cell blank, or state "
+        "missing = [-9999, -999] beside the table's path in the study.",
+    )
     if not blanks:
         problem = (
             "the value is missing, and the model needs it. Fill it in, or drop such rows "
@@ -79,6 +88,19 @@ def numbers(table: pd.DataFrame, name: str, *, blanks: bool = False) -> Floats:
         )
         refuse_rows(table, np.isnan(values), name, problem, MissingInput)
     return values
+
+
+def _refuse_words(table: pd.DataFrame, name: str, text: pd.Series, words: Array) -> None:
+    with_comma = text.str.fullmatch(r"[+-]?[0-9.]*,[0-9.,]+").to_numpy(dtype=bool, na_value=False)
+    if (words & ~with_comma).any():
+        words = words & ~with_comma
+        problem = "is not a number. Correct it, or leave it blank."
+    else:
+        problem = (
+            "has a comma that could be a decimal mark or a thousands separator. Write all numbers "
+            'one way, or state decimal = "," or "." beside the table\'s path in the study.'
+        )
+    refuse_rows(table, words, name, f"'{text[words].iloc[0]}' {problem}")
 
 
 _DAY_AND_MONTH = r"^(\d{1,2})[/.-](\d{1,2})[/.-]\d{2,4}\b"

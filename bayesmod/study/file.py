@@ -18,8 +18,9 @@ from bayesmod.model.dataset import DataSet
 from bayesmod.model.model import ONLY_DATASET, Model
 from bayesmod.study.user_code import resolve_functions
 
-SECTIONS = ("data", "model", "observe", "priors", "define", "start", "columns", "tables")
-_FILE_KEYS = ("path", "public")
+SECTIONS = ("data", "model", "observe", "priors", "define", "start", "columns", "tables", "vary")
+_READING_KEYS = tuple(inspect.signature(read_table).parameters)[1:]
+_FILE_KEYS = ("path", "public", *_READING_KEYS)
 _DATASET_KEYS = tuple(inspect.signature(DataSet).parameters)
 
 
@@ -27,7 +28,7 @@ _DATASET_KEYS = tuple(inspect.signature(DataSet).parameters)
 class Study:
     path: Path
     model: Model
-    files: Mapping[str, Mapping[str, str]]
+    files: Mapping[str, Mapping[str, Any]]
 
     @property
     def name(self) -> str:
@@ -43,10 +44,12 @@ class Study:
         tables = {}
         for name, file in self.files.items():
             if data_dir is None and "public" in file:
-                tables[name] = read_table(fetch(file["public"], file["path"]))
+                path = fetch(file["public"], file["path"])
             else:
                 folder = self.path.parent if data_dir is None else Path(data_dir)
-                tables[name] = read_table(folder / PureWindowsPath(file["path"]).as_posix())
+                path = folder / PureWindowsPath(file["path"]).as_posix()
+            options = {key: file[key] for key in _READING_KEYS if key in file}
+            tables[name] = read_table(path, **options)
         return tables
 
 
@@ -69,6 +72,11 @@ def read_study(path: str | Path) -> Study:
                 if name in files:
                     raise InputError("a data set has this name too. Rename one.")
                 files[name] = _file(keys)
+        for holder in (document, *document["data"].values()):
+            observed = holder.get("observe")
+            for column, keys in observed.items() if isinstance(observed, dict) else ():
+                if isinstance(keys, dict):
+                    observed[column] = resolve_functions(keys, path.parent)
         document["model"] = resolve_functions(document["model"], path.parent)
         return Study(path, Model.from_spec(document, _library_model(document["model"])), files)
 
@@ -99,12 +107,12 @@ def _split_data(section: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]
     return files, datasets
 
 
-def _file(keys: Mapping[str, Any]) -> dict[str, str]:
+def _file(keys: Mapping[str, Any]) -> dict[str, Any]:
     if "path" not in keys:
         raise InputError('there is no file. Add one, as in path = "litter.csv".')
-    return {
-        key: require_type(keys[key], str, f"{key} in quotes") for key in _FILE_KEYS if key in keys
-    }
+    for key in ("path", "public", "decimal", "sheet"):
+        require_type(keys.get(key, ""), str, f"{key} in quotes")
+    return {key: keys[key] for key in _FILE_KEYS if key in keys}
 
 
 def _library_model(section: Mapping[str, Any]) -> Model | None:

@@ -1,0 +1,130 @@
+"""A file as people really save it gives the clean file's table, or names the ambiguity."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import bayesmod as bm
+from bayesmod.data.columns import dates, numbers
+from bayesmod.data.tables import write_table
+
+CLEAN = "site,t,mass (µg)\nNA,0.5,1234.5\n007,1,\nHyytiälä,2,-0.25\n"
+EXPECTED = {
+    "site": ["NA", "007", "Hyytiälä"],
+    "t": [0.5, 1, 2],
+    "mass (µg)": [1234.5, np.nan, -0.25],
+}
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        (tmp_path / "t.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        return bm.read_table(tmp_path / "t.csv", **options)
+
+    return read
+
+
+def assert_clean(table):
+    pd.testing.assert_frame_equal(table.reset_index(drop=True), pd.DataFrame(EXPECTED))
+
+
+FORMS = {
+    "clean": CLEAN,
+    "byte order mark": CLEAN.encode("utf-8-sig"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "utf-16 tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "decimal commas": EUROPEAN,
+    "thousands points": EUROPEAN.replace("1234", "1.234"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "title": "Litterbags\n\n" + CLEAN,
+    "padded title": "Litterbags;;\n;;\n" + EUROPEAN + ";;\n",
+    "comment": "# site, time, mass\n" + CLEAN,
+    "spaces": CLEAN.replace(",", " , "),
+    "empty column": CLEAN.replace("\n", ",\n"),
+    "missing and minus": CLEAN.replace("1,\n", "1,#N/A\n").replace("-", "\u2212"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_of_a_text_file(read, form):
+    assert_clean(read(FORMS[form]))
+
+
+def test_excel_and_parquet(tmp_path):
+    table = pd.DataFrame(EXPECTED)
+    table.to_parquet(tmp_path / "t.parquet")
+    assert_clean(bm.read_table(tmp_path / "t.parquet"))
+    table.to_excel(tmp_path / "t.xlsx", index=False, startrow=2)
+    assert_clean(bm.read_table(tmp_path / "t.xlsx"))
+    with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
+        for name in ("raw", "tidy"):
+            table.to_excel(book, sheet_name=name, index=False)
+    with pytest.raises(bm.InputError, match='sheet = "raw"'):
+        bm.read_table(tmp_path / "two.xlsx")
+    assert_clean(bm.read_table(tmp_path / "two.xlsx", sheet="tidy"))
+
+
+def test_an_ambiguous_number_is_named_with_the_key_that_settles_it(read):
+    text = "t;y\n1;1,234\n2;2,500\n"
+    with pytest.raises(bm.InputError, match="lines 2, 3, column 'y': '1,234'.*decimal ="):
+        numbers(read(text), "y")
+    assert numbers(read(text, decimal=","), "y").tolist() == [1.234, 2.5]
+    assert numbers(read(text, decimal="."), "y").tolist() == [1234, 2500]
+    assert numbers(read(text.replace("1;", "0,5;")), "y").tolist() == [1.234, 2.5]
+
+
+def test_a_missing_value_code_is_never_taken_for_a_number(read):
+    with pytest.raises(bm.InputError, match="line 3.*missing = "):
+        numbers(read("t,y\n1,2\n2,-9999\n"), "y")
+    assert read("t,y\n1,2\n2,-9999\n", missing=[-9999])["y"].isna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "2020-04-03 2020-04-13",
+        "3/4/2020 13/4/2020",
+        "4/3/20 4/13/20",
+        "3.4.2020 13.4.2020",
+        "3-Apr-20 13-Apr-20",
+    ],
+)
+def test_spellings_of_dates(read, cells):
+    table = read("y,day\n" + "".join(f"1,{cell}\n" for cell in cells.split()))
+    assert dates(table, "day").tolist() == [pd.Timestamp("2020-04-03"), pd.Timestamp("2020-04-13")]
+
+
+def test_an_ambiguous_date_is_named_with_the_key_that_settles_it(read):
+    with pytest.raises(bm.InputError, match="line 2.*day_first"):
+        dates(read("y,day\n1,03/04/2020\n"), "day")
+    assert dates(read("y,day\n1,03/04/2020\n", day_first=True), "day").month == 4
+
+
+def test_written_text_is_no_formula_and_numbers_stay_numbers(tmp_path):
+    write_table(pd.DataFrame({"=a": ["=1+1", "@x", "-3"], "y": [-1.5, 2, 3]}), tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == "'=a,y\n'=1+1,-1.5\n'@x,2.0\n-3,3.0\n"
+
+
+def test_public_data_are_checked_against_their_checksum(data_dir, tmp_path, monkeypatch):
+    file = "ed1/test_data_ed1.csv"
+    assert len(bm.read_table(bm.datasets.fetch("yasso", file))) == 34
+    (changed := tmp_path / "upstream/yasso" / file).parent.mkdir(parents=True)
+    changed.write_text("a\n1\n")
+    monkeypatch.setenv("BAYESMOD_DATA", str(tmp_path))
+    with pytest.raises(bm.InputError, match="not the published one"):
+        bm.datasets.fetch("yasso", file)
+
+
+@settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@given(content=st.text('ab10.,;"e-# \t\n', max_size=40) | st.binary(max_size=40))
+def test_any_file_gives_a_table_or_our_error(read, content):
+    try:
+        table = read(content)
+        assert all(len(numbers(table, name, blanks=True)) == len(table) > 0 for name in table)
+    except bm.InputError as error:
+        assert "t.csv" in str(error)
