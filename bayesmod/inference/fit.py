@@ -61,7 +61,7 @@ class Fit:
         require_known(values, [*model.parameters, *replaceable], "parameter")
         fixed = {name: value for name, value in values.items() if name not in model.parameters}
         free = {name: [value] for name, value in values.items() if name not in fixed}
-        model = model.replace(priors=fixed) if fixed else model
+        model = model.replace(priors=fixed, learned=model.learned) if fixed else model
         return cls.from_draws(model, pd.DataFrame(free, index=[0]))
 
     @classmethod
@@ -178,7 +178,7 @@ class Fit:
 
     def runnable_model(self, supplied: Model | None = None) -> Model:
         """The fit's model, or `supplied` if that is the same model with its Python restored."""
-        spec = self._record["spec"]
+        spec = self.spec
         if spec is None:
             raise InputError(
                 "this is a fit of a hand-written pm.Model. Predict from it with "
@@ -201,6 +201,11 @@ class Fit:
         return supplied
 
     @property
+    def spec(self) -> Mapping[str, Any] | None:
+        """The model as plain data, kept even where its Python is not. None for a pm.Model."""
+        return self._record["spec"]
+
+    @property
     def description(self) -> str:
         """The model and its priors in words, which a saved fit keeps even without its model."""
         return str(self._record["description"])
@@ -210,7 +215,7 @@ class Fit:
         if self._stored is not None:
             return self._stored
         if isinstance(self.model, Model):
-            spec, code = self.model.to_spec(), self.model.process.holds_user_code
+            spec, code = self.model.to_spec(), self.model.holds_user_code
             description = repr(self.model)
         else:
             assert self.model is not None

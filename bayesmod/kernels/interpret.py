@@ -17,10 +17,13 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph import Apply, Constant
 from pytensor.graph.traversal import toposort
+from pytensor.tensor.basic import Join, MakeVector
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
+from pytensor.tensor.math import Dot
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape
+from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from bayesmod.arrays import Array, Tensor
 
@@ -117,20 +120,43 @@ class _Chunk:
         if isinstance(op, Elemwise) and len(node.outputs) == 1:
             result = _array_function(op.scalar_op)(*arrays)
             return [_Value(np.asarray(result, node.outputs[0].dtype), per_draw)]
-        if per_draw:
-            if isinstance(op, Shape):
-                return [_Value(np.array(arrays[0].shape[1:], dtype=np.int64))]
-            if isinstance(op, DimShuffle):
-                moved = arrays[0].transpose(0, *(axis + 1 for axis in [*op.shuffle, *op.drop]))
-                shape = list(moved.shape[1 : 1 + len(op.shuffle)])
-                for axis in op.augment:
-                    shape.insert(axis, 1)
-                return [_Value(moved.reshape(self.draws, *shape), True)]
-            if isinstance(op, CAReduce) and (ufunc := _REDUCTIONS.get(type(op.scalar_op))):
-                axes = range(node.inputs[0].ndim) if op.axis is None else op.axis
-                result = ufunc.reduce(arrays[0], axis=tuple(axis + 1 for axis in axes))
-                return [_Value(result.astype(node.outputs[0].dtype, copy=False), True)]
+        if per_draw and isinstance(op, Shape):
+            return [_Value(np.array(arrays[0].shape[1:], dtype=np.int64))]
+        if per_draw and (result := self._all_draws_at_once(node, inputs)) is not None:
+            return [_Value(result.astype(node.outputs[0].dtype, copy=False), True)]
         return self._draw_by_draw(node, inputs)
+
+    def _all_draws_at_once(self, node: Apply, inputs: list[_Value]) -> Array | None:
+        op, first = node.op, inputs[0].data
+        if isinstance(op, DimShuffle):
+            moved = first.transpose(0, *(axis + 1 for axis in [*op.shuffle, *op.drop]))
+            shape = list(moved.shape[1 : 1 + len(op.shuffle)])
+            for axis in op.augment:
+                shape.insert(axis, 1)
+            return moved.reshape(self.draws, *shape)
+        if isinstance(op, CAReduce) and (ufunc := _REDUCTIONS.get(type(op.scalar_op))):
+            axes = range(node.inputs[0].ndim) if op.axis is None else op.axis
+            return ufunc.reduce(first, axis=tuple(axis + 1 for axis in axes))
+        if isinstance(op, MakeVector):
+            return np.stack([self._repeated(value) for value in inputs], axis=1)
+        if isinstance(op, Join):
+            return np.concatenate([self._repeated(value) for value in inputs], axis=op.axis + 1)
+        if isinstance(op, Dot):
+            if inputs[0].per_draw:
+                return first @ inputs[1].data
+            return np.tensordot(inputs[1].data, first, axes=(1, 1)).swapaxes(1, 2)
+        if isinstance(op, Subtensor | AdvancedSubtensor) and not any(
+            v.per_draw for v in inputs[1:]
+        ):
+            # Indices count from the first axis, so the draws can ride along in the last.
+            result: list[list[Any]] = [[None]]
+            op.perform(node, [np.moveaxis(first, 0, -1), *(v.data for v in inputs[1:])], result)
+            return np.moveaxis(result[0][0], -1, 0)
+        return None
+
+    def _repeated(self, value: _Value) -> Array:
+        shape = np.shape(value.data)[value.per_draw :]
+        return np.broadcast_to(value.data, (self.draws, *shape))
 
     def _draw(self, node: Apply, inputs: list[_Value]) -> Array:
         _, size, *parameters = inputs
