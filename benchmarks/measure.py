@@ -1,0 +1,69 @@
+"""What the benchmarks share: timing calls and whole commands, and printing a table."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from bayesmod.inference.density import Density
+
+ROOT = Path(__file__).parents[1]
+
+
+def seconds_per_call(calls, rounds=15, seconds=0.15):
+    """Median seconds of each call. They take turns, so that a slow spell hits all alike."""
+    times = [[] for _ in calls]
+    for _ in range(rounds):
+        for call, record in zip(calls, times, strict=True):
+            call()
+            count, started = 0, time.perf_counter()
+            while (elapsed := time.perf_counter() - started) < seconds:
+                call()
+                count += 1
+            record.append(elapsed / count)
+    return [float(np.median(record)) for record in times]
+
+
+def gradient_call(model, tables, values):
+    """A call of the compiled log density and gradient, at `values` of the free variables."""
+    density = Density(model.build(tables))
+    free = density.model.free_RVs
+    point = density.to_points({item: np.array([values[item.name]]) for item in free})[0]
+    assert np.isfinite(density(point)[0])
+    return lambda: density(point)
+
+
+@contextmanager
+def empty_caches():
+    """An environment in which nothing has been compiled yet."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield {
+            "NUMBA_CACHE_DIR": f"{folder}/numba",
+            "PYTENSOR_FLAGS": f"base_compiledir={folder}/pytensor",
+        }
+
+
+def run_study(study, *options, seed=1, environment=None):
+    """Seconds and peak megabytes of a whole `bayesmod run`, which must converge."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "bayesmod", "run", study, "--out", f"{folder}/fit"]
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            [*map(str, [*command, "--no-report", "--seed", seed, *options])],
+            env=os.environ | (environment or {}),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0, f"{study} did not converge, or failed"
+        return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def print_table(header, rows):
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(row) + " |")
