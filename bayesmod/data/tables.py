@@ -7,16 +7,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-import chardet
 import clevercsv
 import pandas as pd
 
 from bayesmod.data.cells import typed_columns
 from bayesmod.data.columns import DAY_FIRST, SOURCE
+from bayesmod.data.text import decode, read_bytes
 from bayesmod.errors import InputError, located, require_known, require_type
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _SAMPLE_LINES = 60
 _FORMULA_START = r"^(?=[=+\-@\t\r])"
 
@@ -41,10 +40,7 @@ def read_table(
         require_known([decimal] if decimal else [], [".", ","], "decimal mark")
         require_type(day_first or False, bool, "true or false for day_first")
         codes = list(missing) if isinstance(missing, list | tuple) else [missing]
-        try:
-            content = path.read_bytes()
-        except OSError as error:
-            raise InputError(f"{error.strerror}. Check the path of the table.") from None
+        content = read_bytes(path)
         if path.suffix.lower() == ".parquet":
             table = _read_parquet(content)
         elif path.suffix.lower() in _WORKBOOKS:
@@ -90,12 +86,8 @@ def _workbook_rows(content: bytes, sheet: str | None) -> dict[int, list[str]]:
 
 
 def _text_rows(content: bytes) -> dict[int, list[str]]:
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    text = content.decode(found["encoding"] or "utf-8", errors="replace")
-    lines = io.StringIO(text, newline=None).readlines()
+    lines = io.StringIO(decode(content)).readlines()
     sample = "".join([line for line in lines if line.strip()][:_SAMPLE_LINES])
-    if found["encoding"] is None or "\0" in sample:
-        raise InputError("this is not a text table. Save it as CSV, or as .xlsx under that name.")
     dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
     delimiter = dialect.delimiter if dialect and dialect.delimiter else ","
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)

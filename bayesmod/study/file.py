@@ -12,6 +12,7 @@ import pandas as pd
 
 from bayesmod.data.public import fetch
 from bayesmod.data.tables import read_table
+from bayesmod.data.text import decode, read_bytes
 from bayesmod.errors import InputError, located, require_known, require_type
 from bayesmod.library.registry import MODELS
 from bayesmod.model.dataset import DataSet
@@ -83,11 +84,7 @@ def read_study(path: str | Path) -> Study:
 
 def _parse(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{error.strerror}. Give the path of a study file.") from None
-    except UnicodeDecodeError:
-        raise InputError("the file is not UTF-8 text. Save it as UTF-8.") from None
+        return tomllib.loads(decode(read_bytes(path)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"this is not valid TOML: {error}. Text, priors and expressions need straight "
