@@ -7,6 +7,7 @@ solve to a tolerance of 1e-6.
 """
 
 import os
+import re
 import resource
 import sys
 import tempfile
@@ -93,11 +94,18 @@ def stan_run(program, pelts, seed):
     with tempfile.TemporaryDirectory() as folder:
         before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
         fit = model.sample(
-            data, 4, 2, seed=seed, inits=POINT, output_dir=folder, show_progress=False
+            data,
+            chains=4,
+            parallel_chains=1,
+            seed=seed,
+            inits=POINT,
+            output_dir=folder,
+            show_progress=False,
         )
         seconds = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
         draws = {name: fit.stan_variable(name).reshape(4, -1) for name in POINT}
-        sampling = sum(chain["sampling"] for chain in fit.time)
+        output = "".join(path.read_text() for path in Path(folder).glob("*.csv"))
+        sampling = sum(map(float, re.findall(r"([\d.]+) seconds \(Sampling\)", output)))
         gradient = 1e6 * sampling / fit.method_variables()["n_leapfrog__"].sum()
     return seconds, min(float(az.ess(values)) for values in draws.values()), gradient
 

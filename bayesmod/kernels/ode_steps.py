@@ -65,8 +65,8 @@ class Work(NamedTuple):
 
     rates: int
     jacobian: int
-    constants: int
-    drivers: int
+    constants: Any
+    drivers: Any
     rows: Floats
     flat: Floats
     reach: Floats
@@ -106,7 +106,7 @@ def _add_rows(
 
 
 @inner
-def _address(work: Work, row: int) -> int:
+def _address(work: Work, row: int) -> Any:
     return np.int64(work.rows.ctypes.data) + row * work.rows.strides[0]
 
 
