@@ -1,0 +1,1 @@
+"""Maximum likelihood, from the same PyMC model that is sampled."""
