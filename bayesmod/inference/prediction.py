@@ -38,7 +38,7 @@ def predict(
     for start in range(0, len(table), step):
         tables = {**side_tables, dataset: table.iloc[start : start + step]}
         built = build_for_new_rows(model, tables, draws, of, whole_tables={dataset: table})
-        given = {tensor: draws[name] for name, tensor in built.parameters.items()}
+        given = built.given(draws, seed)
         columns: dict[str, Floats] = {}
         for target in built.targets:
             prefix = f"{target.column}_" if len(built.targets) > 1 else ""

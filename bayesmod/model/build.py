@@ -1,60 +1,33 @@
 """The one place where a `pm.Model` is made."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesmod.arrays import Array, Floats, Indices, Tensor
-from bayesmod.data.columns import MissingInput
+from bayesmod.arrays import Array, Indices, Tensor
 from bayesmod.errors import InputError
+from bayesmod.model.built import Built, Target
 from bayesmod.model.expression import Expression
 from bayesmod.model.field import Field, Level, as_input
+from bayesmod.model.group_effects import add_unseen_groups
+from bayesmod.model.learning import needed_rows
 from bayesmod.model.limits import check_limits
 from bayesmod.model.meaning import Namespace, Output
 from bayesmod.model.model import Model
-from bayesmod.model.naming import check_against_table, variable_name
+from bayesmod.model.naming import check_against_table, unused_name, variable_name
+from bayesmod.model.noise import family_arguments, noisy_variable
 from bayesmod.model.observation import Observation
-from bayesmod.model.parameters import create_derived, create_parameters, scope_without_rows
+from bayesmod.model.parameters import create_parameters
 from bayesmod.model.processes.base import Limit
-from bayesmod.model.scope import Run, Scope
-from bayesmod.model.training import Data, observed_values, split_tables, tables_for
+from bayesmod.model.response import has_values, log_jacobian, observed_values, present_rows
+from bayesmod.model.scope import COEFFICIENTS, Run, Scope, scope_without_rows
+from bayesmod.model.shortcuts import cheaper_likelihoods
+from bayesmod.model.training import Data, split_tables, tables_for
 
-
-@dataclass(frozen=True)
-class Target:
-    """An observed column, or another quantity to predict, on some rows of one table.
-
-    `variable` is None where the noise is unknown, as for new rows without their sd column.
-    """
-
-    dataset: str
-    column: str
-    table: pd.DataFrame
-    rows: Indices
-    expected: Tensor
-    variable: Tensor | None = None
-    values: Floats | None = None
-
-
-@dataclass
-class Built:
-    """A PyMC model, and where our own names are in it."""
-
-    pymc: pm.Model
-    parameters: dict[str, Tensor]
-    derived: dict[str, Tensor] = field(default_factory=dict)
-    targets: list[Target] = field(default_factory=list)
-    start: Mapping[str, float] = field(default_factory=dict)
-
-    @classmethod
-    def of_pymc(cls, pymc: pm.Model) -> "Built":
-        """A hand-written model."""
-        derived = {item.name: item for item in pymc.deterministics if item.ndim == 0}
-        return cls(pymc, {item.name: item for item in pymc.free_RVs}, derived)
+__all__ = ["Built", "Target", "build", "build_for_held_out", "build_for_new_rows"]
 
 
 def build(model: Model, data: Data) -> Built:
@@ -64,9 +37,25 @@ def build(model: Model, data: Data) -> Built:
         if not model.observed(name):
             where = "the model" if len(model.datasets) == 1 else f"the data set '{name}'"
             raise InputError(f"{where} observes no column. Name one under `observe`.")
+        for observation in model.observed(name):
+            present_rows(tables[name], observation)
     builder = _Builder(model if model.learned is not None else model.learn(tables))
     builder.add_observed(tables)
     check_limits(builder.limits)
+    builder.built.likelihoods = cheaper_likelihoods(builder.model, builder.built)
+    return builder.built
+
+
+def build_for_held_out(model: Model, data: Data, draws: Mapping[str, Array]) -> Built:
+    """The model of observed cells that a fit has not seen. Data sets and columns may be absent."""
+    tables, side_tables = split_tables(model, tables_for(model, data, every=False))
+    scored = {
+        name: table
+        for name, table in tables.items()
+        if any(has_values(table, item) for item in model.observed(name))
+    }
+    builder = _Builder(model, draws)
+    builder.add_observed(scored | side_tables)
     return builder.built
 
 
@@ -86,9 +75,18 @@ def build_for_new_rows(
     builder.whole_tables = dict(whole_tables or {})
     builder.add_unobserved(tables, of)
     built = builder.built
-    given = draws and {tensor: draws[name] for name, tensor in built.parameters.items()}
+    given = draws and built.given(draws)
     check_limits(builder.limits, given or None)
     return built
+
+
+def _share_one_vector(model: Model, built: Built) -> bool:
+    """Whether a formula's coefficients each have one value for all rows."""
+    predictors = {name for value in model.process.data_expressions() for name in value.names}
+    tables = [table for item in model.datasets.values() for table in (item.set, *item.sum_over)]
+    special = {*model.groups, *({name for table in tables for name in table} - predictors)}
+    known = {*built.parameters, *model.fixed} - special
+    return bool(model.coefficients) and known >= {*model.coefficients}
 
 
 class _Builder:
@@ -100,32 +98,34 @@ class _Builder:
         self.side_tables: dict[str, pd.DataFrame] = {}
         self.whole_tables: dict[str, pd.DataFrame] = {}
         self.limits: list[tuple[Scope, Limit]] = []
-        with pm.Model() as pymc:
-            parameters = create_parameters(model)
-            derived = create_derived(model, parameters)
+        with pm.Model():
+            self.built = built = create_parameters(model)
         if known is not None:
-            parameters = {name: tensor for name, tensor in parameters.items() if name in known}
-        self.built = Built(pymc, parameters, derived, start=model.start)
+            built.parameters = {name: x for name, x in built.parameters.items() if name in known}
+        # What a scope needs beside the parameters: their vector, and the effects of new groups.
+        self.values = dict(built.parameters)
+        if _share_one_vector(model, built):
+            scope = scope_without_rows(Namespace(model), built.parameters)
+            built.coefficients = pt.stack([scope.lookup(x).tensor for x in model.coefficients])
+            self.values[COEFFICIENTS] = built.coefficients
 
     def add_observed(self, tables: Mapping[str, pd.DataFrame]) -> None:
         """A blank drops its cell. A row with no observed cell is not computed at all."""
         tables, self.side_tables = split_tables(self.model, tables)
-        values = {
-            name: [observed_values(table, item) for item in self.model.observed(name)]
-            for name, table in tables.items()
+        kept = {
+            name: np.flatnonzero(needed_rows(self.model, name, tables[name])) for name in tables
         }
-        kept = {name: np.flatnonzero(~np.isnan(values[name]).all(axis=0)) for name in tables}
-        if every_row := self.model.process.needs_every_row:
-            kept = {name: np.arange(len(table)) for name, table in tables.items()}
         self.whole_tables = tables
         outputs = self._solve({name: tables[name].iloc[kept[name]] for name in tables}, ())
         for name, table in tables.items():
-            for observation, column in zip(self.model.observed(name), values[name], strict=True):
-                present = np.flatnonzero(~np.isnan(column[kept[name]]))
+            observations = self.model.observed(name)
+            for observation in (item for item in observations if has_values(table, item)):
+                present = np.flatnonzero(present_rows(table, observation)[kept[name]])
                 rows = kept[name][present]
-                subset = present if every_row or len(values[name]) > 1 else None
+                is_subset = self.model.process.needs_every_row or len(observations) > 1
+                subset = present if is_subset else None
                 scope = self._scope(name, table.iloc[rows], outputs[name], subset)
-                self._add_variable(name, observation, scope, rows, column[rows])
+                self._add_variable(name, observation, scope, rows, observed=True)
 
     def add_unobserved(
         self, tables: Mapping[str, pd.DataFrame], of: Mapping[str, Expression] | None
@@ -140,7 +140,7 @@ class _Builder:
                 expected = self._per_row(scope, value)
                 self.built.targets.append(Target(name, label, table, rows, expected))
             for observation in () if of else self.model.observed(name):
-                self._add_variable(name, observation, scope, rows, None)
+                self._add_variable(name, observation, scope, rows, observed=False)
 
     def _add_limits_without_rows(self) -> None:
         for dataset in self.model.datasets.values():
@@ -153,6 +153,7 @@ class _Builder:
         self, tables: Mapping[str, pd.DataFrame], of: Sequence[Expression]
     ) -> dict[str, dict[str, list[Field]]]:
         """For each data set and output, its value in each of the runs that are to be summed."""
+        self.model = add_unseen_groups(self.model, self.built, tables, self.values)
         model, process = self.model, self.model.process
         outputs: dict[str, dict[str, list[Field]]] = {name: {} for name in tables}
         for steady_state in (False, True):
@@ -169,8 +170,8 @@ class _Builder:
                         owners.append(name)
             if not wanted:
                 continue
-            scope = Scope(runs, self.built.parameters, shares_rows=process.shares_rows)
-            self.limits += [(scope, limit) for limit in process.limits(scope)]
+            scope = Scope(runs, self.values, shares_rows=process.shares_rows)
+            self.limits += [(limit.scope or scope, limit) for limit in process.limits(scope)]
             with self.built.pymc:
                 solved = process.solve(scope, wanted)
             for output, whole in solved.items():
@@ -200,52 +201,52 @@ class _Builder:
             tensor = pt.add(*tensors) if len(tensors) > 1 else tensors[0]
             summed[name] = Field(tensor, level if tensor.ndim else Level.whole(len(table)))
         run = Run(Namespace(self.model, self.model.datasets[dataset]), table, self.side_tables)
-        return Scope([run], self.built.parameters, outputs=summed)
+        return Scope([run], self.values, outputs=summed)
 
     def _per_row(self, scope: Scope, value: Expression) -> Tensor:
         tensor = scope.evaluate(value).at(Level.every_row(scope.rows))
         return tensor if tensor.ndim else tensor + as_input(np.zeros(scope.rows))
 
     def _add_variable(
-        self, dataset: str, item: Observation, scope: Scope, rows: Indices, values: Floats | None
+        self, dataset: str, item: Observation, scope: Scope, rows: Indices, observed: bool
     ) -> None:
+        run, weight = scope.runs[0], self.model.datasets[dataset].weight
         output = self._per_row(scope, self.model.output_of(item))
-        arguments, missing = self._arguments(item, scope)
+        values = observed_values(run, item) if observed else None
+        arguments, missing = family_arguments(item, scope, values, self.needs_noise)
         try:
             expected = item.family.mean(output, arguments)
         except KeyError:
             raise missing[0] from None
-        variable = None
+        variable = variance = None
         if not missing:
-            label = item.column if len(self.model.datasets) == 1 else f"{dataset}_{item.column}"
-            name = variable_name(label)
-            while name in self.built.pymc.named_vars:
-                name += "_observed"
-            distribution, parameters = item.family.distribution(output, **arguments)
+            label = item.label if len(self.model.datasets) == 1 else f"{dataset}_{item.label}"
+            name = unused_name(self.built.pymc, variable_name(label), "_observed")
             with self.built.pymc as pymc:
                 pymc.add_coord(f"{name}_row", rows)
-                observed = None if values is None else as_input(values)
-                variable = distribution(name, **parameters, observed=observed, dims=f"{name}_row")
-        table = scope.runs[0].table
-        target = Target(dataset, item.column, table, rows, expected, variable, values)
-        self.built.targets.append(target)
-
-    def _arguments(
-        self, observation: Observation, scope: Scope
-    ) -> tuple[dict[str, Tensor], list[MissingInput]]:
-        arguments, missing = {}, []
-        for name, value in observation.arguments.items():
-            try:
-                arguments[name] = scope.evaluate(value).at(Level.every_row(scope.rows))
-            except MissingInput as error:
-                if self.needs_noise:
-                    raise
-                missing.append(error)
-                continue
-            if observation.family.arguments[name].positive and scope.evaluate(value).is_data:
-                scope.refuse(
-                    ~(scope.data(value) > 0),
-                    f"the {name} of '{observation.column}', {value}, is not above 0. "
-                    f"Correct it, or leave `{name}` out to have it estimated.",
+                variable = noisy_variable(
+                    name, item, run, output, arguments, values, self.needs_noise
                 )
-        return arguments, missing
+                if observed and weight != 1:
+                    rest = (weight - 1) * pm.logp(variable, pymc.rvs_to_values[variable]).sum()
+                    pm.Potential(f"{name}_weighting", rest)
+            if (variance := item.family.variance(output, arguments)) is not None:
+                variance = variance + pt.zeros_like(output)
+        linear = scope.outputs.get("linear_predictor") if self.model.process.observations else None
+        self.built.targets.append(
+            Target(
+                dataset,
+                item.column,
+                run.table,
+                rows,
+                expected,
+                variable,
+                values,
+                observation=item,
+                arguments=arguments,
+                variance=variance,
+                linear=linear and linear.tensor,
+                log_jacobian=log_jacobian(run, item) if observed else None,
+                weight=weight,
+            )
+        )

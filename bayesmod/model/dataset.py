@@ -1,9 +1,11 @@
 """A data set: how one table meets the process. It holds no data."""
 
 from collections.abc import Mapping, Sequence
+from math import inf
+from numbers import Real
 from typing import Any
 
-from bayesmod.errors import located, require_type
+from bayesmod.errors import InputError, located, require_type
 from bayesmod.model.expression import ExpressionLike, as_texts, expressions
 from bayesmod.model.observation import ObservationsLike, observations
 
@@ -18,6 +20,7 @@ class DataSet:
     columns: the column, or the group of columns, behind an input's name.
     steady_state: compare with the steady state and not with the stocks at a time.
     sum_over: run the process once for each of these further `set` tables, and add the outputs.
+    weight: what its log-likelihood is multiplied by in calibration.
     """
 
     def __init__(
@@ -28,6 +31,7 @@ class DataSet:
         columns: Columns | None = None,
         steady_state: bool = False,
         sum_over: Sequence[Mapping[str, ExpressionLike]] = (),
+        weight: float = 1.0,
     ) -> None:
         self.observe = observations(observe)
         self.set = expressions(set, "set")
@@ -37,6 +41,10 @@ class DataSet:
         with located("sum_over"):
             require_type(sum_over, Sequence, "a list of tables")
         self.sum_over = tuple(expressions(run, "sum_over") for run in sum_over)
+        with located("weight"):
+            self.weight = float(require_type(weight, Real, "a number"))
+            if not 0 < self.weight < inf:
+                raise InputError(f"it is {weight}. Give a number above 0.")
 
     def to_spec(self) -> dict[str, Any]:
         return {
@@ -45,6 +53,7 @@ class DataSet:
             "columns": dict(self.columns),
             "steady_state": self.steady_state,
             "sum_over": [as_texts(run) for run in self.sum_over],
+            "weight": self.weight,
         }
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from bayesmod.errors import InputError
@@ -40,11 +40,24 @@ type Meaning = Expression | Parameter | Output | Column
 
 @dataclass(frozen=True, eq=False)
 class Namespace:
-    """The model's names, under a data set's overrides and those of one of its summed runs."""
+    """The model's names, under a data set's overrides and those of one of its summed runs.
+
+    data_only: no name is a parameter or an output, so a coefficient cannot hide its column.
+    typical: there are no rows, and a parameter that varies between groups is taken as stored.
+    """
 
     model: Model
     dataset: DataSet = field(default_factory=DataSet)
     overrides: Mapping[str, Expression] = field(default_factory=dict)
+    data_only: bool = False
+    typical: bool = False
+
+    def column(self, name: str) -> str:
+        """The column of labels or times behind a name."""
+        meaning = replace(self, data_only=True).meaning(name)
+        if not (isinstance(meaning, Column) and isinstance(meaning.name, str)):
+            raise InputError(f"'{name}' is not a single column of the table. Name one.")
+        return meaning.name
 
     def meaning(self, name: str) -> Meaning:
         bare = name.rstrip(_OUTER)
@@ -52,12 +65,13 @@ class Namespace:
         if layers := layers[len(name) - len(bare) :]:
             return layers[0].renamed(bare, name + _OUTER)
         model = self.model
-        if bare in model.process.outputs:
-            return Output(bare)
-        if bare in model.fixed:
-            return expression(model.fixed[bare])
-        if bare in model.parameters:
-            return Parameter(bare)
+        if not self.data_only:
+            if bare in model.process.outputs:
+                return Output(bare)
+            if bare in model.fixed:
+                return expression(model.fixed[bare])
+            if bare in model.parameters:
+                return Parameter(bare)
         if bare in self.dataset.columns:
             return Column(self.dataset.columns[bare])
         if bare in model.definitions:
@@ -84,7 +98,12 @@ class Namespace:
         for value in expressions:
             for name in value.names:
                 visit(name, ())
-        return [meaning for meaning in found.values() if not isinstance(meaning, Expression)]
+        sources = [meaning for meaning in found.values() if not isinstance(meaning, Expression)]
+        varied = [item.name for item in sources if isinstance(item, Parameter) and not self.typical]
+        for name in varied:
+            for grouping in self.model.groupings_of(name):
+                sources += [Column(self.column(column)) for column in grouping.columns]
+        return list(dict.fromkeys(sources))
 
     def needs_rows(self, value: Expression) -> bool:
         return not all(isinstance(source, Parameter) for source in self.sources([value]))

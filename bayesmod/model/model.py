@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from numbers import Real
 from types import MappingProxyType
@@ -14,9 +14,10 @@ from bayesmod.errors import InputError, located, require_known, require_type
 from bayesmod.model.dataset import Columns, DataSet, column_bindings
 from bayesmod.model.description import describe
 from bayesmod.model.expression import Expression, ExpressionLike, as_texts, expressions, reference
-from bayesmod.model.naming import check_names
+from bayesmod.model.groups import Grouping, GroupTerm, bounds_of, variations
+from bayesmod.model.naming import by_coefficient, check_names
 from bayesmod.model.observation import Observation, ObservationsLike, observations
-from bayesmod.model.priors.base import KINDS, Prior, parameter_names, read_prior
+from bayesmod.model.priors.base import KINDS, Prior, PriorKind, parameter_names, read_prior
 from bayesmod.model.processes.base import PROCESSES, Process
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Model:
     start: one of the optimiser's starting points.
     columns: the column, or the group of columns, behind an input's name.
     datasets: named `DataSet`s, where several tables share the parameters.
+    groups: the parameters that differ between groups of rows; see `vary`.
     learned: what `learn` took from the training data.
     """
 
@@ -53,6 +55,7 @@ class Model:
         start: Mapping[str, float] | None = None,
         columns: Columns | None = None,
         datasets: Mapping[str, DataSet] | None = None,
+        groups: Mapping[str, Any] | None = None,
         learned: Mapping[str, Any] | None = None,
     ) -> None:
         self.process = require_type(process, Process, "a process such as Curve or Pools")
@@ -64,11 +67,12 @@ class Model:
         self.datasets = MappingProxyType(dict(datasets or {ONLY_DATASET: DataSet()}))
         for dataset in self.datasets.values():
             require_type(dataset, DataSet, "a DataSet")
+        self.groups = MappingProxyType(variations(groups or {}))
         self.learned = learned
         check_names(self)
 
     def replace(self, **changes: Any) -> Model:
-        """A copy with some arguments changed. New `priors` and `define` add to the old."""
+        """A copy with some arguments changed. `priors`, `define` and `groups` add to the old."""
         arguments = {name: getattr(self, name) for name in inspect.signature(Model).parameters}
         require_known(changes, arguments, "argument")
         priors = _read_priors(changes.pop("priors", None) or {})
@@ -81,37 +85,112 @@ class Model:
         order = [key for key in {**self.priors, **priors} if key in kept or key in priors]
         arguments["priors"] = {key: (kept | priors)[key] for key in order}
         arguments["define"] = {k: v for k, v in self.define.items() if k not in taken} | define
+        arguments["groups"] = {**self.groups, **variations(changes.pop("groups", None) or {})}
         return Model(**{**arguments, "learned": None, **changes})
 
+    def vary(self, parameter: str, by: str | Sequence[str], *, pooled: bool = True) -> Model:
+        """A copy in which `parameter` has a value for each group, within its prior's bounds.
+
+        by: a column, "site/plot" for nested groups, or a list for crossed ones.
+        pooled: the groups scatter around `parameter` with an sd that is estimated, as
+            `k_site_sd`. If not, each has the parameter's prior to itself.
+        """
+        return self.replace(groups={parameter: {"by": by, "pooled": pooled}})
+
     def observed(self, dataset: str) -> tuple[Observation, ...]:
-        return self.datasets[dataset].observe or self.observe
+        return self.process.observations or self.datasets[dataset].observe or self.observe
 
     @property
     def holds_user_code(self) -> bool:
         """Whether its specification leaves out Python that the user wrote."""
-        return self.process.holds_user_code
+        observations = [item for name in self.datasets for item in self.observed(name)]
+        in_families = any(item.holds_user_code for item in observations)
+        return self.process.holds_user_code or in_families or bool(self._user_priors())
+
+    def _user_priors(self) -> dict[str, PriorKind]:
+        kinds = [prior.kind for prior in self.priors.values() if isinstance(prior, Prior)]
+        return {kind: KINDS[kind] for kind in kinds if KINDS[kind].holds_user_code}
 
     def output_of(self, observation: Observation) -> Expression:
         return observation.of or reference(self.process.outputs[0])
+
+    def learned_part(self, key: str) -> Any:
+        if self.learned is None or key not in self.learned:
+            raise InputError(
+                "this model takes its levels and scales from training data, and has seen none. "
+                "Fit it, or use model.learn(table)."
+            )
+        return self.learned[key]
+
+    @property
+    def coefficients(self) -> tuple[str, ...]:
+        """A formula's fixed effects, once it has learned its data."""
+        return tuple((self.learned or {}).get("coefficients", ()))
+
+    @cached_property
+    def group_terms(self) -> list[GroupTerm]:
+        own = self.process.group_terms(self.learned or {})
+        return own + [term for name, item in self.groups.items() for term in item.terms(name)]
+
+    @cached_property
+    def group_effects(self) -> tuple[str, ...]:
+        """The parameters that hold an effect for each pooled group."""
+        terms = self.group_terms if self.learned else ()
+        return tuple(term.effect(subject) for term in terms for subject in term.subjects)
+
+    def groupings_of(self, parameter: str) -> tuple[Grouping, ...]:
+        """All that its value in a row depends on, through its bounds too."""
+        if parameter not in self.groups:
+            return ()
+        names = [name for end in bounds_of(self, parameter) if end for name in end.names]
+        inherited = [grouping for name in names for grouping in self.groupings_of(name)]
+        return tuple(dict.fromkeys([*self.groups[parameter].by, *inherited]))
+
+    @cached_property
+    def given_priors(self) -> dict[str, Prior | float]:
+        """`priors`, with that of a formula's term given to each of its coefficients."""
+        return by_coefficient(self.priors, self.learned or {})
 
     @cached_property
     def all_priors(self) -> dict[str, Prior | float]:
         """The priors that were given, and the defaults that were learned."""
         defaults = _read_priors((self.learned or {}).get("priors", {}))
-        return {**self.priors, **defaults}
+        return {**self.given_priors, **defaults}
+
+    def prior_key(self, parameter: str) -> str | None:
+        """Where its prior is in `all_priors`."""
+        return next((key for key in self.all_priors if parameter in parameter_names(key)), None)
+
+    @property
+    def without_prior(self) -> list[str]:
+        covered = {name for key in self.all_priors for name in parameter_names(key)}
+        return [name for name in self.parameters if name not in {*covered, *self.group_effects}]
+
+    @property
+    def all_starts(self) -> dict[str, float]:
+        """The starts that were given, and those found from the data."""
+        return {**(self.learned or {}).get("start", {}), **self.start}
 
     @cached_property
     def fixed(self) -> dict[str, float]:
-        return {name: value for name, value in self.priors.items() if isinstance(value, float)}
+        priors = self.given_priors
+        return {name: value for name, value in priors.items() if isinstance(value, float)}
 
     @cached_property
     def parameters(self) -> tuple[str, ...]:
         """The names that are estimated."""
-        names = [name for key in self.priors for name in parameter_names(key)] + list(self.start)
+        names = [*self.coefficients, *(x for x in self.process.parameters if x not in self.define)]
+        names += [name for key in self.given_priors for name in parameter_names(key)]
+        names += self.start
         for name, dataset in self.datasets.items():
             for observation in self.observed(name):
                 noise = observation.estimated.values()
                 names += [item for item in noise if item not in {**self.define, **dataset.set}]
+        hyperparameters = [name for term in self.group_terms for name in term.hyperparameters]
+        names += [
+            *(name for name in hyperparameters if name not in self.define),
+            *self.group_effects,
+        ]
         return tuple(name for name in dict.fromkeys(names) if name not in self.fixed)
 
     @cached_property
@@ -123,7 +202,7 @@ class Model:
 
     def learn(self, data: Data) -> Model:
         """This model with its default priors scaled to `data`, to be replayed on other data."""
-        from bayesmod.model.training import learn
+        from bayesmod.model.learning import learn
 
         return self.replace(learned=learn(self, data))
 
@@ -143,6 +222,7 @@ class Model:
             "start": dict(self.start),
             "columns": dict(self.columns),
             "data": {name: dataset.to_spec() for name, dataset in self.datasets.items()},
+            "vary": {name: variation.to_spec() for name, variation in self.groups.items()},
             "learned": self.learned,
         }
 
@@ -150,6 +230,7 @@ class Model:
     def from_spec(spec: Mapping[str, Any], base: Model | None = None) -> Model:
         """`base`, such as a library model, takes the place of the table "model"."""
         arguments = {key: value for key, value in spec.items() if key not in ("model", "data")}
+        arguments["groups"] = arguments.pop("vary", None)
         datasets = {}
         for name, keys in spec.get("data", {}).items():
             with located("data" if name == ONLY_DATASET else f"data.{name}"):
@@ -162,10 +243,18 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         spec = self.to_spec()
         spec["model"] = self.process if self.process.holds_user_code else spec["model"]
-        return Model.from_spec, (spec,)
+        spec["observe"] = self.observe
+        for name, dataset in self.datasets.items():
+            spec["data"][name]["observe"] = dataset.observe
+        return _unpickle, (spec, self._user_priors())
 
     def __repr__(self) -> str:
         return describe(self)
+
+
+def _unpickle(spec: Mapping[str, Any], user_priors: Mapping[str, PriorKind]) -> Model:
+    KINDS.update(user_priors)
+    return Model.from_spec(spec)
 
 
 def _process_from_spec(spec: Mapping[str, Any] | Process) -> Process:

@@ -40,16 +40,17 @@ _TOKEN = re.compile(
 )
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u00d7\u00b7", "--**")
 _COMPARISON, _SIGN, _POWER = 1, 4, 5
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BINDING = {
-    **dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], _COMPARISON),
+    **dict.fromkeys(COMPARISONS, _COMPARISON),
     **{"+": 2, "-": 2, "*": 3, "/": 3, "^": _POWER, "**": _POWER},
 }
 
 
-def parse(text: str) -> Node:
-    if len(text) > MAX_LENGTH:
+def parse(text: str, max_length: int = MAX_LENGTH) -> Node:
+    if len(text) > max_length:
         raise InputError(
-            f"an expression has {len(text)} characters, and the limit is {MAX_LENGTH}. "
+            f"an expression has {len(text)} characters, and the limit is {max_length}. "
             "Name its parts as definitions."
         )
     parser = _Parser(text)

@@ -8,6 +8,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,12 @@ from bayesmod.kernels.interpret import evaluate_fixed
 from bayesmod.model.algebra import GROUP_NDIM, to_tensor
 from bayesmod.model.expression import Expression
 from bayesmod.model.field import Field, Level, as_input, concatenate
+from bayesmod.model.groups import GroupTerm
 from bayesmod.model.meaning import Column, Meaning, Namespace, Output, Parameter
+from bayesmod.model.varied import by_group, varied_parameter
+
+#: The key, among a scope's parameters, of a formula's coefficients as one vector.
+COEFFICIENTS = "`coefficients"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +65,25 @@ class Scope:
         self._names: dict[str, Field] = {}
         self._values: dict[Expression, Field] = {}
         self._zero: dict[str, bool] = {}
+
+    def with_names(self, **changes: Any) -> "Scope":
+        """The same rows, under a changed `Namespace`."""
+        change = dataclasses.replace
+        runs = [change(run, names=change(run.names, **changes)) for run in self.runs]
+        return Scope(runs, self.parameters, shares_rows=self.shares_rows)
+
+    def of_data(self) -> "Scope":
+        return self.with_names(data_only=True)
+
+    def group_effects(self, term: GroupTerm) -> list[Field]:
+        return by_group(
+            self, term.grouping, [self.parameter(term.effect(x)) for x in term.subjects]
+        )
+
+    def parameter(self, name: str) -> Tensor:
+        if name not in self.parameters:
+            raise MissingInput(f"the parameter '{name}' has no value. Give it one.")
+        return self.parameters[name]
 
     def evaluate(self, value: Expression) -> Field:
         """One number for each row."""
@@ -135,9 +160,10 @@ class Scope:
             return self._evaluate(meaning)
         if isinstance(meaning, Output):
             return self.outputs[meaning.name]
-        if meaning.name not in self.parameters:
-            raise MissingInput(f"the parameter '{meaning.name}' has no value. Give it one.")
-        return Field(self.parameters[meaning.name], self._whole)
+        names = self.runs[0].names
+        if meaning.name in names.model.groups and not names.typical:
+            return varied_parameter(self, meaning.name)
+        return Field(self.parameter(meaning.name), self._whole)
 
     def _columns(self, name: str, meanings: Sequence[Meaning]) -> Field:
         parts = [_read(run, meaning) for run, meaning in zip(self.runs, meanings, strict=True)]
@@ -169,6 +195,13 @@ class Scope:
         return Field(flat, Level(frozenset({("by run", name)}), codes, size))
 
 
+def scope_without_rows(names: Namespace, parameters: Mapping[str, Tensor]) -> Scope:
+    """For expressions of parameters alone."""
+    return Scope(
+        [Run(dataclasses.replace(names, typical=True), pd.DataFrame(index=[0]))], parameters
+    )
+
+
 def _is_number(meaning: Meaning) -> bool:
     return isinstance(meaning, Expression) and meaning.number is not None
 
@@ -179,7 +212,7 @@ def _read(run: Run, meaning: Meaning) -> Floats:
     assert isinstance(meaning, Column)
     if isinstance(meaning.name, tuple):
         return np.stack([numbers(run.table, column) for column in meaning.name])
-    if find_column(run.table, meaning.name) is None:
+    if find_column(run.table, meaning.name) is None and not run.names.data_only:
         model = run.names.model
         known = [*map(str, run.table.columns), *model.parameters, *model.fixed, *model.definitions]
         match = closest(meaning.name, known)

@@ -13,6 +13,10 @@ from bayesmod.model.expression import Expression, expression
 from bayesmod.model.parser import Call, Name, Node, parse
 
 type Argument = Expression | tuple[Argument, ...]
+#: The lower and the upper one. None stands for no bound.
+type Bounds = tuple[Expression | None, Expression | None]
+
+MAX_PRIOR_LENGTH = 500_000  # A joint prior may list many numbers.
 
 
 class PriorKind(ABC):
@@ -24,6 +28,7 @@ class PriorKind(ABC):
     keywords: tuple[str, ...] = ()
     #: Whether one prior covers several parameters, as in `"a, b" = "shares()"`.
     joint = False
+    holds_user_code = False
 
     @abstractmethod
     def check(self, arguments: Mapping[str, Argument]) -> None:
@@ -32,6 +37,14 @@ class PriorKind(ABC):
     @abstractmethod
     def create(self, names: Sequence[str], arguments: Mapping[str, Tensor]) -> list[Tensor]:
         """Add to the PyMC model in context one variable of each name, and return them."""
+
+    def bounds(self, arguments: Mapping[str, Argument], others: Sequence[str]) -> Bounds | None:
+        """Those of one parameter, given `others` under the same prior. None if not known."""
+        return None
+
+    def brief(self, arguments: Mapping[str, Argument]) -> str | None:
+        """What to print in place of arguments that are too many to read."""
+        return None
 
 
 KINDS: dict[str, PriorKind] = {}
@@ -49,6 +62,9 @@ class Prior:
                 yield argument
             else:
                 pending.extend(argument)
+
+    def __str__(self) -> str:
+        return KINDS[self.kind].brief(self.arguments) or repr(self)
 
     def __repr__(self) -> str:
         """The prior as a study file gives it."""
@@ -93,7 +109,7 @@ def read_prior(source: object) -> Prior | float:
     """A prior from its text, or the number at which a parameter is fixed."""
     if isinstance(source, Prior):
         return source
-    tree = parse(source) if isinstance(source, str) else None
+    tree = parse(source, MAX_PRIOR_LENGTH) if isinstance(source, str) else None
     if isinstance(tree, Name):
         require_known([tree.name], KINDS, "prior")
         tree = Call(tree.name, ())

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from bayesmod.arrays import Tensor
 from bayesmod.errors import InputError
-from bayesmod.model.expression import Expression
-from bayesmod.model.priors.base import KINDS, Argument, PriorKind
+from bayesmod.model.expression import Expression, expression
+from bayesmod.model.parser import Call
+from bayesmod.model.priors.base import KINDS, Argument, Bounds, PriorKind
 
 # Listed here so that a study is checked without importing PyMC. A + marks a positive argument.
 SIGNATURES = {
@@ -42,6 +43,17 @@ SIGNATURES = {
     "Weibull": "alpha+ beta+",
 }
 _BOUNDS = ("lower", "upper")
+_POSITIVE = "ChiSquared Exponential Gamma InverseGamma LogNormal Weibull"
+# Where a distribution lies before any truncation. A word is the argument that gives the bound.
+_SUPPORTS: dict[str, tuple[float | str | None, float | str | None]] = {
+    **dict.fromkeys(_POSITIVE.split(), (0, None)),
+    **{name: (0, None) for name in SIGNATURES if name.startswith("Half")},
+    **dict.fromkeys(["Beta", "Kumaraswamy", "LogitNormal"], (0, 1)),
+    **dict.fromkeys(["Triangular", "Uniform"], _BOUNDS),
+    "Pareto": ("m", None),
+    "VonMises": (-math.pi, math.pi),
+    "Wald": ("alpha", None),
+}
 
 
 class Distribution(PriorKind):
@@ -66,7 +78,19 @@ class Distribution(PriorKind):
         if known.get("lower", -math.inf) >= known.get("upper", math.inf):
             raise InputError("the lower bound is not below the upper. Give the smaller first.")
 
-    def create(self, names: Sequence[str], arguments: Mapping[str, Tensor]) -> list[Tensor]:
+    def bounds(self, arguments: Mapping[str, Argument], others: Sequence[str]) -> Bounds:
+        ends: list[Expression | None] = []
+        support = _SUPPORTS.get(self.name, (None, None))
+        for own, key, unset, tighter in zip(support, _BOUNDS, (0, 1), ("max", "min"), strict=True):
+            given = [arguments.get(own, unset) if isinstance(own, str) else own, arguments.get(key)]
+            trees = [expression(item).tree for item in dict.fromkeys(given) if item is not None]
+            trees = [Call(tighter, tuple(trees))] if len(trees) > 1 else trees
+            ends.append(Expression(trees[0]) if trees else None)
+        return ends[0], ends[1]
+
+    def create(
+        self, names: Sequence[str], arguments: Mapping[str, Tensor], dims: str | None = None
+    ) -> list[Tensor]:
         import pymc as pm
 
         bounds = {name: value for name, value in arguments.items() if name in self.keywords}
@@ -74,8 +98,8 @@ class Distribution(PriorKind):
         distribution = getattr(pm, self.name)
         try:
             if bounds:
-                return [pm.Truncated(names[0], distribution.dist(**rest), **bounds)]
-            return [distribution(names[0], **rest)]
+                return [pm.Truncated(names[0], distribution.dist(**rest), **bounds, dims=dims)]
+            return [distribution(names[0], **rest, dims=dims)]
         except (TypeError, ValueError) as error:
             usage = f"{self.name}({', '.join(self.arguments)})"
             raise InputError(f"PyMC refuses these arguments ({error}). See {usage}.") from error
@@ -93,8 +117,13 @@ class Between(Distribution):
             raise InputError("between needs two bounds. Write between(low, high).")
         super().check(dict(zip(_BOUNDS, arguments.values(), strict=True)))
 
-    def create(self, names: Sequence[str], arguments: Mapping[str, Tensor]) -> list[Tensor]:
-        return super().create(names, dict(zip(_BOUNDS, arguments.values(), strict=True)))
+    def bounds(self, arguments: Mapping[str, Argument], others: Sequence[str]) -> Bounds:
+        return expression(arguments["low"]), expression(arguments["high"])
+
+    def create(
+        self, names: Sequence[str], arguments: Mapping[str, Tensor], dims: str | None = None
+    ) -> list[Tensor]:
+        return super().create(names, dict(zip(_BOUNDS, arguments.values(), strict=True)), dims)
 
 
 KINDS.update({name: Distribution(name, signature) for name, signature in SIGNATURES.items()})

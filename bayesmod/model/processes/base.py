@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,7 +12,9 @@ from bayesmod.model.expression import Expression
 
 if TYPE_CHECKING:
     from bayesmod.model.field import Field
-    from bayesmod.model.scope import Scope
+    from bayesmod.model.groups import GroupTerm
+    from bayesmod.model.observation import Observation
+    from bayesmod.model.scope import Run, Scope
 
 #: Stands in a specification for a user's Python, which is never stored.
 USER_CODE = "<python>"
@@ -27,6 +29,8 @@ class Limit:
     cause: str
     remedy: str
     strict: bool = False
+    #: Where to evaluate it, if not on the rows of the data.
+    scope: Scope | None = None
 
 
 class Process(ABC):
@@ -53,6 +57,10 @@ class Process(ABC):
     side_tables: tuple[str, ...] = ()
     #: The outputs that its own expressions may use, as the states of a differential equation.
     states: tuple[str, ...] = ()
+    #: Parameters that need no prior from the user, because `learn` gives them one.
+    parameters: tuple[str, ...] = ()
+    #: What it observes by its own definition, as a formula does its response.
+    observations: tuple[Observation, ...] = ()
 
     def __init_subclass__(cls) -> None:
         if "key" in vars(cls):
@@ -70,6 +78,20 @@ class Process(ABC):
     @abstractmethod
     def solve(self, scope: Scope, wanted: Collection[str]) -> dict[str, Field]:
         """The `wanted` outputs for the rows of `scope`."""
+
+    def data_expressions(self) -> Iterator[Expression]:
+        """Those in which a name means a column even if a parameter has the same one."""
+        return iter(())
+
+    def learn(self, runs: Sequence[Run], observed: bool) -> dict[str, Any]:
+        """Plain data for `Model.learned`, and under "priors" any default ones.
+
+        If `observed`, the runs hold the rows that have an observation. If not, no row has one.
+        """
+        return {}
+
+    def group_terms(self, learned: Mapping[str, Any]) -> list[GroupTerm]:
+        return []
 
     def limits(self, scope: Scope) -> Iterator[Limit]:
         return iter(())

@@ -1,0 +1,1 @@
+"""Formulas as R writes them: their syntax, design matrices, links and default priors."""
