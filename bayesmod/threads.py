@@ -1,8 +1,11 @@
 """Spread compiled work, which releases the GIL, over this machine's cores."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+
+_own = threading.local()
 
 
 def available_cores() -> int:
@@ -13,8 +16,15 @@ def available_cores() -> int:
 
 
 def thread_map[T, R](function: Callable[[T], R], items: Iterable[T], cores: int) -> list[R]:
-    pool = ThreadPoolExecutor(cores)
+    cancelled = threading.Event()
+    pool = ThreadPoolExecutor(cores, initializer=setattr, initargs=(_own, "cancelled", cancelled))
     try:
         return list(pool.map(function, items))
     finally:
+        cancelled.set()
         pool.shutdown(cancel_futures=True)
+
+
+def is_cancelled() -> bool:
+    """Whether the map that runs this thread has ended, by Ctrl-C or an error. Long waits ask."""
+    return hasattr(_own, "cancelled") and _own.cancelled.is_set()

@@ -6,14 +6,17 @@ each item carries its own seed.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import pickle
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, Self
 
 from bayesmod.errors import InputError
-from bayesmod.threads import available_cores
+from bayesmod.threads import available_cores, thread_map
 
 CONNECT_SECONDS = 10
+# The cost of one item, in seconds, below which spreading the work would slow it down.
+WORTH_THREADS, WORTH_PROCESSES = 1e-4, 2e-3
 
 
 def spread[T, R](
@@ -26,6 +29,31 @@ def spread[T, R](
     """`function` of each item, on `cores` processes or on the workers of a Dask `scheduler`."""
     with Workers(cores, scheduler) as workers:
         return workers.map(function, items)
+
+
+def spread_if_slow[T, R](
+    function: Callable[[T], R],
+    items: Sequence[T],
+    seconds: float,
+    holds_gil: bool,
+    cores: int | None = None,
+) -> list[R]:
+    """On this machine's threads or processes, if that pays for calls of so many `seconds`."""
+    if not holds_gil and seconds > WORTH_THREADS:
+        return thread_map(function, items, cores or available_cores())
+    if holds_gil and seconds > WORTH_PROCESSES and can_travel(function):
+        return spread(function, items, cores=cores)
+    return [function(item) for item in items]
+
+
+def can_travel(item: object) -> bool:
+    import cloudpickle
+
+    try:
+        cloudpickle.dumps(item)
+    except (pickle.PicklingError, TypeError, ValueError):
+        return False
+    return True
 
 
 class Workers:

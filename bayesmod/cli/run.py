@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bayesmod.cli.options import NOT_CONVERGED, add_seed, add_study
+from bayesmod.cli.options import INTERRUPTED, NOT_CONVERGED, add_scheduler, add_seed, add_study
 
 if TYPE_CHECKING:
     from bayesmod.inference.fit import Fit
@@ -20,9 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FIT",
         help="the fit's folder (default: the study's name + _fit)",
     )
-    parser.add_argument("--method", choices=["nuts"], help="the sampler")
+    parser.add_argument("--method", choices=["nuts", "metropolis", "de"], help="the sampler (default: nuts, or de for a model with no gradient)")
     add_seed(parser)
     parser.add_argument("--max-draws", type=int, metavar="N", help="for each chain, at most")
+    parser.add_argument("--chains", type=int, metavar="N", help="how many (default: 4)")
+    parser.add_argument("--resume", action="store_true", help="go on with the run that is in FIT")
+    add_scheduler(parser)
     parser.add_argument("--no-report", action="store_true", help="do not write report.html")
 
 
@@ -33,18 +36,22 @@ def run(arguments: argparse.Namespace) -> int:
     tables = study.tables(arguments.data_dir)
     folder = arguments.out or Path(f"{study.name}_fit")
 
-    from bayesmod.inference.store import check_destination
+    from bayesmod.inference.store import check_destination, holds_finished_fit
 
     check_destination(folder)
 
     from bayesmod.inference.sampling import sample
 
-    limit = {} if arguments.max_draws is None else {"max_draws": arguments.max_draws}
+    names = ("method", "seed", "chains", "max_draws", "resume", "scheduler")
+    options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     with study.errors():
-        fit = sample(study.model, tables, method=arguments.method, seed=arguments.seed, **limit)
+        fit = sample(study.model, tables, checkpoint=folder, **options)
+    if fit.idata.attrs["partial"] and holds_finished_fit(folder):
+        print(f"{fit}\nThe earlier fit in {folder} is left as it was, until this run finishes.")
+        return INTERRUPTED
     fit.save(folder)
     print(fit)
-    return finish(fit, folder, None if arguments.no_report else f"Calibration of {study.name}")
+    return finish(fit, folder, None if arguments.no_report or fit.idata.attrs["partial"] else f"Calibration of {study.name}")
 
 
 def finish(fit: Fit, folder: Path, report_title: str | None) -> int:

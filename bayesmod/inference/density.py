@@ -11,11 +11,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob import transforms
 from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.utils import replace_rvs_by_values
+from pytensor.compile.ops import FromFunctionOp
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph import Apply, clone_replace
 from pytensor.graph.traversal import ancestors
 
 from bayesmod.arrays import Array, Floats, Tensor
@@ -23,6 +27,10 @@ from bayesmod.errors import InputError
 from bayesmod.kernels.interpret import evaluate, evaluate_fixed
 from bayesmod.kernels.native import NativeFunction, compile_density
 from bayesmod.kernels.pointers import FINITE, RAISED
+from bayesmod.model.build import Built
+from bayesmod.model.solvers.simulator_runs import SimulatorRuns
+
+_LIBRARIES = ("pytensor.", "pymc.", "bayesmod.")
 
 
 class _Fraction(transforms.Transform):
@@ -86,13 +94,16 @@ def _block(model: pm.Model, variable: Tensor) -> _Block:
 
 
 class Density:
-    def __init__(self, model: pm.Model) -> None:
+    """`likelihoods` holds, for some observed variables, a cheaper form of the summed log density."""
+
+    def __init__(self, model: pm.Model, likelihoods: Mapping[Tensor, Tensor] | None = None) -> None:
         if not model.free_RVs:
             raise InputError("every parameter is fixed, so nothing can be estimated. Give a prior.")
         if model.discrete_value_vars:
             name = model.discrete_value_vars[0].name
             raise InputError(f"'{name}' is discrete, and cannot be sampled here. Sum it out.")
         self.model = model
+        self._likelihoods = likelihoods or {}
         self.blocks = [_block(model, variable) for variable in model.free_RVs]
         central = make_initial_point_expression(
             free_rvs=model.free_RVs,
@@ -108,19 +119,80 @@ class Density:
         self.lower = _flatten([np.broadcast_to(b.lower, shape)[None] for b, shape in shaped])[0]
         self.upper = _flatten([np.broadcast_to(b.upper, shape)[None] for b, shape in shaped])[0]
 
+    @classmethod
+    def of(cls, built: Built) -> "Density":
+        return cls(built.pymc, getattr(built, "likelihoods", None))
+
     @cached_property
     def _graph(self) -> Tensor:
         model = self.model
         ours = {block.variable: block.transform for block in self.blocks}
         mappings = {"rvs_to_values": model.rvs_to_values, "rvs_to_transforms": ours}
-        terms = transformed_conditional_logp(model.basic_RVs, **mappings)
-        if model.potentials:
-            terms += replace_rvs_by_values(model.potentials, **mappings)
+        plain = [variable for variable in model.basic_RVs if variable not in self._likelihoods]
+        own = {name: {rv: table[rv] for rv in plain if rv in table} for name, table in mappings.items()}
+        terms = transformed_conditional_logp(plain, **own)
+        if further := [*model.potentials, *self._likelihoods.values()]:
+            terms += replace_rvs_by_values(further, **mappings)
         return pt.add(0.0, *(term.sum() for term in terms))
 
     @cached_property
     def native(self) -> NativeFunction:
         return compile_density(self._graph, [block.value for block in self.blocks], self.shapes)
+
+    @cached_property
+    def native_value(self) -> NativeFunction:
+        """The log density without its gradient. A simulator's outputs follow the point."""
+        graph, free, shapes = self._graph, [block.value for block in self.blocks], self.shapes
+        if self.simulator:
+            free, shapes = [*free, pt.dmatrix()], [*shapes, self.simulator.op.shape]
+            outputs = {node.outputs[0]: free[-1] for node in self._simulator_nodes}
+            graph = clone_replace(graph, outputs)
+        return compile_density(graph, free, shapes, gradient=False)
+
+    @cached_property
+    def _nodes(self) -> list[Apply]:
+        return [item.owner for item in ancestors([self._graph]) if item.owner]
+
+    @cached_property
+    def _simulator_nodes(self) -> list[Apply]:
+        return [node for node in self._nodes if isinstance(node.op, SimulatorRuns)]
+
+    @cached_property
+    def simulator(self) -> Apply | None:
+        return next(iter(self._simulator_nodes), None)
+
+    @cached_property
+    def _has_users_op(self) -> bool:
+        """One made by `pytensor.wrap_py` is the user's, though its class is PyTensor's."""
+        return any(
+            isinstance(node.op, FromFunctionOp) or not type(node.op).__module__.startswith(_LIBRARIES)
+            for node in self._nodes
+        )
+
+    @property
+    def holds_gil(self) -> bool:
+        return self.simulator.op.holds_gil if self.simulator else self._has_users_op
+
+    @cached_property
+    def differentiable(self) -> bool:
+        if self.simulator or not self._has_users_op:
+            return not self.simulator
+        try:
+            values = [block.value for block in self.blocks]
+            pytensor.grad(self._graph, values, disconnected_inputs="ignore")
+        except (NotImplementedError, NullTypeGradError):
+            return False
+        return True
+
+    def simulate(self, point: Floats) -> tuple[float, Floats]:
+        """Run the simulator. Gives the log density and the outputs, or raises RunFailed."""
+        assert self.simulator is not None
+        inputs = evaluate(self.simulator.inputs, self._split(point[None]), 1)
+        outputs = self.simulator.op.run([value[0] for value in inputs])
+        status, value, _ = self.native_value(np.concatenate([point, outputs.ravel()]))
+        if status == RAISED:
+            self.raise_error_at(point)
+        return (value if status == FINITE else -np.inf), outputs
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
         """The log density and its gradient; -inf where either is not a number."""

@@ -1,6 +1,7 @@
 """What every sampler returns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,23 +12,20 @@ from bayesmod.arrays import Array, Floats
 class Draws:
     """`points` is (chain, draw, coordinate), and each statistic (chain, draw).
 
-    `rejections` counts the evaluations at which the model gave no number.
+    `rejections` counts the evaluations at which the model gave no number. `outputs` are a
+    simulator's at each draw, `failures` counts its failed runs, and `logs` has the first few.
     """
 
     points: Floats
     statistics: dict[str, Array]
     rejections: int = 0
+    outputs: Floats | None = None
+    counts: Mapping[str, int] = field(default_factory=dict)
+    failures: int = 0
+    logs: Sequence[str] = ()
 
     def __len__(self) -> int:
         return self.points.shape[1]
-
-    def __add__(self, later: "Draws") -> "Draws":
-        statistics = {
-            name: np.concatenate([values, later.statistics[name]], axis=1)
-            for name, values in self.statistics.items()
-        }
-        points = np.concatenate([self.points, later.points], axis=1)
-        return Draws(points, statistics, self.rejections + later.rejections)
 
     @property
     def pooled(self) -> Floats:

@@ -3,6 +3,9 @@
 nutpie's own way in compiles the model again on every run, so it is handed our C function.
 """
 
+import importlib.machinery
+import importlib.util
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -10,11 +13,8 @@ from typing import Any
 
 import numba
 import numpy as np
-import nutpie
 import pyarrow
 from numba import types
-from nutpie import _lib
-from nutpie.sample import CompiledModel
 
 from bayesmod.arrays import Array, Floats
 from bayesmod.kernels import pointers
@@ -36,6 +36,7 @@ _REJECTIONS, _HAS_RAISED, _POINT = 2, 3, 4
 
 class DensityRaised(Exception):
     def __init__(self, point: Floats) -> None:
+        super().__init__(point)
         self.point = point
 
 
@@ -79,33 +80,73 @@ def _c_functions() -> tuple[Any, Any]:
     )
 
 
-@dataclass(frozen=True)
-class _Model(CompiledModel):
-    density: NativeFunction
-    table: Array
-    start: Floats
+@cache
+def _library() -> Any:
+    """nutpie's compiled part alone. Its package would import ArviZ and Matplotlib as well."""
+    name = "nutpie._lib"
+    if name not in sys.modules:
+        package = importlib.util.find_spec("nutpie")
+        assert package is not None
+        spec = importlib.machinery.PathFinder.find_spec(name, package.submodule_search_locations)
+        assert spec is not None and spec.loader is not None
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
 
-    @property
-    def n_dim(self) -> int:
-        return self.density.size
 
-    def _make_sampler(self, settings: Any, _: Any, cores: int, *options: Any) -> Any:
-        density, copy = _c_functions()
-        size, table = self.n_dim, self.table.ctypes.data
-        sizes: dict[str, int] = {}
-        variables = _lib.PyVariable.new_variables(["z"], ["float64"], [(size,)], sizes, {})
-        tries = iter(range(10**6))
+class _Running:
+    """One chain, which nutpie runs in a thread of its own."""
 
-        def start(seed: int) -> Floats:
+    def __init__(
+        self, density: NativeFunction, start: Floats, seed: int, options: dict[str, Any]
+    ) -> None:
+        library, (log_density, copy), size = _library(), _c_functions(), density.size
+        self.tune = options["num_tune"]
+        self.table = np.zeros(_POINT + size, dtype=np.int64)
+        self.table[:2] = density.address, density.table_address
+        self.finished_draws = finished_draws = [0]
+        tries, sizes, address = iter(range(10**6)), dict[str, int](), self.table.ctypes.data
+
+        def first_point(seed: int) -> Floats:
             """nutpie asks again if the gradient is 0 or not finite at the last start."""
-            return self.start + np.random.default_rng(seed).normal(0, 1e-3 * next(tries), size)
+            return start + np.random.default_rng(seed).normal(0, 1e-3 * next(tries), size)
 
-        model = _lib.PyMcModel(
-            _lib.LogpFunc(density.address, table, self),
-            _lib.ExpandFunc(size, size, copy.address, table, self),
-            *(variables, size, sizes, {}, start, None),
+        def count(progress: Any) -> None:
+            finished_draws[0] = progress[0].finished_draws
+
+        variables = library.PyVariable.new_variables(["z"], ["float64"], [(size,)], sizes, {})
+        model = library.PyMcModel(
+            library.LogpFunc(log_density.address, address, (density, self.table)),
+            library.ExpandFunc(size, size, copy.address, address, self.table),
+            *(variables, size, sizes, {}, first_point, None),
         )
-        return _lib.PySampler.from_pymc(settings, cores, model, *options)
+        settings = library.PyNutsSettings.Diag(seed)
+        settings.update({**options, "num_chains": 1})
+        display, storage = library.ProgressType.none(), library.PyStorage.arrow()
+        self.sampler = library.PySampler.from_pymc(settings, 1, model, display, count, 100, storage)
+
+    def wait(self, seconds: float) -> Chain | None:
+        try:
+            self.sampler.wait(seconds)
+        except TimeoutError:
+            return None
+        except RuntimeError:
+            if self.table[_HAS_RAISED]:
+                raise DensityRaised(self.table[_POINT:].view(np.float64)) from None
+            raise
+        return _read_chain(self.sampler.take_results(), self.tune, int(self.table[_REJECTIONS]))
+
+    def so_far(self) -> Chain | None:
+        if self.finished_draws[0] <= self.tune + 1:
+            return None
+        return _read_chain(self.sampler.inspect(), self.tune, int(self.table[_REJECTIONS]))
+
+    def cancel(self) -> None:
+        if not self.table[_HAS_RAISED] and not self.sampler.is_empty(ignore_error=True):
+            self.sampler.abort()
+
+
+type Peek = Callable[[], list[Chain]]
 
 
 def run_nuts(
@@ -116,54 +157,41 @@ def run_nuts(
     tune: int,
     draws: int,
     target_accept: float,
-    cores: int,
-    report: Callable[[float], None],
+    cores: int = 1,
+    report: Callable[[float, Peek], None] = lambda *_: None,
+    rescue: Callable[[Peek], None] = lambda _: None,
 ) -> list[Chain]:
-    """One chain from each start. `report` is told the share of the work that is done.
+    """One chain from each start, each a run of its own, so that the cores change no draw.
 
-    Each chain is a run of its own, so that the draws do not depend on the number of cores.
+    `report` is told the share of the work that is done. It and, at Ctrl-C, `rescue` are given a
+    function that returns the chains so far, or none unless each of them has a draw.
     """
-    done = [0] * len(starts)
+    options = {"num_tune": tune, "num_draws": draws, "target_accept": target_accept}
     # With every core in use, the system shares them among the chains and none sits idle.
     at_a_time = len(starts) if cores >= available_cores() else cores
-
-    def launch(chain: int) -> tuple[_Model, Any]:
-        def count(progress: Any) -> None:
-            done[chain] = progress[0].finished_draws
-
-        table = np.zeros(_POINT + density.size, dtype=np.int64)
-        table[:2] = density.address, density.table_address
-        model = _Model({}, density, table, starts[chain])
-        return model, nutpie.sample(
-            model,
-            **{"draws": draws, "tune": tune, "target_accept": target_accept},
-            **{"chains": 1, "cores": 1, "seed": int(seeds[chain]), "blocking": False},
-            **{"progress_bar": False, "progress_callback": count, "return_raw_trace": True},
-        )
-
-    def finish(model: _Model, sampler: Any) -> Chain:
-        while True:
-            try:
-                return _read_chain(sampler.wait(timeout=0.1), tune, int(model.table[_REJECTIONS]))
-            except TimeoutError:
-                report(sum(done) / (len(starts) * (tune + draws)))
-            except RuntimeError:
-                if model.table[_HAS_RAISED]:
-                    raise DensityRaised(model.table[_POINT:].view(np.float64)) from None
-                raise
-
-    running = [launch(chain) for chain in range(min(at_a_time, len(starts)))]
+    running: list[_Running] = []
     chains: list[Chain] = []
+
+    def peek() -> list[Chain]:
+        found = [*chains, *filter(None, (item.so_far() for item in running))]
+        return found if len(found) == len(starts) else []
+
     try:
-        while running:
-            chains.append(finish(*running[0]))
-            del running[0]
-            if (following := len(chains) + len(running)) < len(starts):
-                running.append(launch(following))
+        while len(chains) < len(starts):
+            while len(running) < at_a_time and (index := len(chains) + len(running)) < len(starts):
+                running.append(_Running(density, starts[index], int(seeds[index]), options))
+            if chain := running[0].wait(0.1):
+                chains.append(chain)
+                del running[0]
+            else:
+                under_way = sum(item.finished_draws[0] for item in running) / (tune + draws)
+                report((len(chains) + under_way) / len(starts), peek)
+    except KeyboardInterrupt:
+        rescue(peek)
+        raise
     finally:
-        for model, sampler in running:
-            if not model.table[_HAS_RAISED]:
-                sampler.cancel()
+        for item in running:
+            item.cancel()
     return chains
 
 

@@ -11,6 +11,7 @@ from bayesmod.inference.density import Density
 from bayesmod.inference.draws import Draws
 from bayesmod.inference.pointwise import log_likelihoods
 from bayesmod.kernels.interpret import evaluate, evaluate_fixed
+from bayesmod.model.solvers.simulator_runs import STORED
 
 # A larger pointwise log-likelihood is computed when it is asked for, and not stored.
 MOST_STORED_CELLS = 4_000_000
@@ -60,6 +61,9 @@ def data_tree(
     model: pm.Model, posterior: xr.Dataset, draws: Draws, keep_likelihood: bool
 ) -> xr.DataTree:
     """`keep_likelihood` stores ten times as much of it, for a model that cannot be built again."""
+    if draws.outputs is not None:
+        outputs = {STORED: draws.outputs.reshape(-1, *draws.outputs.shape[2:])}
+        posterior = posterior.merge(labelled(model, outputs, len(draws.points)))
     values = evaluate_fixed([model.rvs_to_values[variable] for variable in model.observed_RVs])
     observed = {item.name: value for item, value in zip(model.observed_RVs, values, strict=True)}
     statistics = {name: value.ravel() for name, value in draws.statistics.items()}
@@ -70,6 +74,21 @@ def data_tree(
     if observed:
         groups["observed_data"] = labelled(model, observed, None)
         cells = len(draws.pooled) * sum(value.size for value in values)
-        if cells <= MOST_STORED_CELLS * (10 if keep_likelihood else 1):
+        if STORED in posterior or cells <= MOST_STORED_CELLS * (10 if keep_likelihood else 1):
             groups["log_likelihood"] = log_likelihood_of(model, posterior)
-    return xr.DataTree.from_dict(groups)
+        if STORED in posterior:
+            groups["posterior_predictive"] = _replicates(model, posterior)
+    tree = xr.DataTree.from_dict(groups)
+    tree.attrs.update(draws.counts)
+    if draws.logs:
+        tree.attrs["failed_runs"] = "\n\n".join(draws.logs) + "\n"
+    return tree
+
+
+def _replicates(model: pm.Model, posterior: xr.Dataset) -> xr.Dataset:
+    """New observations around a simulator's stored outputs, so that checks need not run it."""
+    given = stacked(posterior, {item.name: item for item in model.free_RVs + model.deterministics})
+    count = posterior.sizes["chain"] * posterior.sizes["draw"]
+    values = evaluate(model.observed_RVs, given, count, np.random.default_rng(0))
+    arrays = {item.name: value for item, value in zip(model.observed_RVs, values, strict=True)}
+    return labelled(model, arrays, posterior.sizes["chain"])

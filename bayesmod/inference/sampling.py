@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from numbers import Integral
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 from pytensor.graph.traversal import ancestors
 from threadpoolctl import threadpool_limits
@@ -13,22 +13,37 @@ from bayesmod.errors import InputError, require_known, require_type
 from bayesmod.inference.density import Density
 from bayesmod.inference.draws import Draws
 from bayesmod.inference.fit import Fit
+from bayesmod.inference.metropolis import Evolution, Metropolis
 from bayesmod.inference.modes import Mode, find_modes
 from bayesmod.inference.posterior import data_tree, posterior_of
 from bayesmod.inference.preconditioned_nuts import PreconditionedNuts
 from bayesmod.inference.progress import Progress
+from bayesmod.inference.resume import Keeper, RunState, Sampler
+from bayesmod.inference.setting import Recipe, Setting
 from bayesmod.inference.starts import find_starts
 from bayesmod.inference.summary import flatten, summarise
-from bayesmod.inference.verdict import MAX_DIVERGENT, RETRY_DIVERGENT, Rival, judge, unmixed
-from bayesmod.model.build import Built, build
+from bayesmod.inference.verdict import (
+    MAX_DIVERGENT,
+    RETRY_DIVERGENT,
+    Rival,
+    interrupted,
+    judge,
+    unmixed,
+)
+from bayesmod.model.build import Built
 from bayesmod.model.model import Model
 from bayesmod.model.priors.base import parameter_names
 from bayesmod.model.training import Data, tables_for
-from bayesmod.threads import available_cores
+from bayesmod.workers import Workers
 
-METHODS = {"nuts": PreconditionedNuts}
+METHODS: dict[str, type[Sampler]] = {
+    "nuts": PreconditionedNuts,
+    "metropolis": Metropolis,
+    "de": Evolution,
+}
 # The preconditioner's cost grows with the square of the number of parameters.
 MOST_PRECONDITIONED = 150
+FEWEST_DRAWS = 10
 _HOPELESS_RHAT, _PATIENCE = 1.2, 2000
 
 
@@ -43,49 +58,98 @@ def sample(
     draws: int | None = None,
     max_draws: int = 8000,
     progress: bool = True,
+    checkpoint: str | Path | None = None,
+    resume: bool = False,
+    scheduler: str | None = None,
+    keep_partial: bool = True,
 ) -> Fit:
     """Calibrate `model` on a table, or on a dict with a table for each data set.
 
     Each chain makes at least `draws` draws, and goes on until R-hat is at most 1.01 and there
     are 400 effective draws of every parameter, or to `max_draws`. `fit.verdict` says which.
     A hand-written `pm.Model` holds its own data.
+
+    method: "nuts", "metropolis" or "de". By default NUTS, or "de" if there is no gradient.
+    checkpoint: a folder in which a long run keeps its state. `resume` goes on from there.
+    scheduler: the address of a Dask scheduler, whose workers then run the chains.
+    keep_partial: at Ctrl-C, return the draws so far, with a verdict that says so.
     """
-    require_known([method := method or "nuts"], METHODS, "method")
-    cores = available_cores() if cores is None else cores
-    _require_at_least(chains=(chains, 2), cores=(cores, 1), max_draws=(max_draws, 10))
-    _require_at_least(draws=(draws, 10), seed=(seed, 0))
-    shown, rng = Progress(progress), np.random.default_rng(seed)
-    model, tables, built = _prepare(model, data)
+    require_known([method or "nuts"], METHODS, "method")
+    _require_at_least(chains=(chains, 2), cores=(cores, 1), seed=(seed, 0))
+    _require_at_least(draws=(draws, FEWEST_DRAWS), max_draws=(max_draws, FEWEST_DRAWS))
+    recipe, shown = _prepare(model, data), Progress(progress)
+    built = recipe.build()
+    density = Density.of(built)
+    method = _method_for(density, method)
+    keeper = Keeper(checkpoint, recipe, density, method, chains)
 
     # The chains use the cores. Threads inside them would only fight, and round differently.
-    with threadpool_limits(1):
-        with shown.stage("Compiling"):
-            density = Density(built.pymc)
-            starts = find_starts(built, density, rng)
-        modes: list[Mode] = []
-        if density.size <= MOST_PRECONDITIONED and not _is_hierarchical(built.pymc):
-            with shown.stage("Finding the peaks"):
-                modes = find_modes(density, starts, cores)
-        sampler = METHODS[method](
-            density, starts, modes, chains=chains, cores=cores, rng=rng, progress=shown
-        )
-        run = _Run(built, density, sampler.draw(draws or min(sampler.first_block, max_draws)))
-        first_block = len(run.draws)
-        while True:
-            if run.draws.divergent_share > RETRY_DIVERGENT and sampler.take_smaller_steps():
-                shown.say("Some draws diverged. Trying again with smaller steps.")
-                run = _Run(built, density, sampler.draw(first_block, run.draws))
-            elif more := run.draws_to_add(max_draws):
-                run = _Run(built, density, run.draws + sampler.draw(more, run.draws))
-            else:
-                break
+    with threadpool_limits(1), Workers(cores, scheduler) as workers:
+        setting = Setting(density, recipe, workers, shown, keeper.offer)
+        state = keeper.open(resume, seed, shown) or _begin(built, setting, method, chains, seed)
+        keeper.follow(state)
+        try:
+            run = _sample_until_mixed(built, setting, state, draws, max_draws)
+            verdict = judge(run.summary, run.columns, run.draws, run.rivals(state.modes))
+            keeper.finish(bool(verdict.converged))
+            partial = False
+        except KeyboardInterrupt:
+            keeper.save_interrupted(shown)
+            so_far = state.sampler.draws
+            if not keep_partial or so_far is None or len(so_far) < FEWEST_DRAWS:
+                raise
+            run, verdict, partial = _Run(built, density, so_far), interrupted(len(so_far)), True
 
-    verdict = judge(run.summary, run.columns, run.draws, run.rivals(modes))
     if not verdict.converged:
         shown.say(verdict.headline)
-    rebuildable = isinstance(model, Model) and not model.process.holds_user_code
+    model = recipe.model
+    rebuildable = isinstance(model, Model) and not model.holds_user_code
     tree = data_tree(built.pymc, run.posterior, run.draws, keep_likelihood=not rebuildable)
-    return Fit(model, tables, tree, verdict, [*built.parameters, *built.derived])
+    tree.attrs.update(method=method, partial=int(partial))
+    return Fit(model, recipe.tables, tree, verdict, [*built.parameters, *built.derived])
+
+
+def _method_for(density: Density, method: str | None) -> str:
+    if method == "nuts" and not density.differentiable:
+        raise InputError(
+            "NUTS needs a gradient, which this model lacks. Use the method 'de' or 'metropolis'."
+        )
+    return method or ("nuts" if density.differentiable else "de")
+
+
+def _begin(built: Built, setting: Setting, method: str, chains: int, seed: int | None) -> RunState:
+    density, rng = setting.density, np.random.default_rng(seed)
+    with setting.progress.stage("Trying the simulator" if density.simulator else "Compiling"):
+        starts = find_starts(built, setting, rng)
+        if method != "nuts":
+            density.native_value  # noqa: B018 (compiled once, before any thread asks for it)
+    modes: list[Mode] = []
+    grouped = getattr(built, "groups", None) or _is_hierarchical(built.pymc)
+    if density.differentiable and density.size <= MOST_PRECONDITIONED and not grouped:
+        with setting.progress.stage("Finding the peaks"):
+            modes = find_modes(density, starts, setting.workers.cores)
+    return RunState(METHODS[method](density, starts, modes, chains, rng), starts, modes, seed)
+
+
+def _sample_until_mixed(
+    built: Built, setting: Setting, state: RunState, draws: int | None, max_draws: int
+) -> "_Run":
+    sampler = state.sampler
+    sampler.warm_up(setting)
+    first_block = draws or min(sampler.first_block, max_draws)
+    state.wanted = max(min(state.wanted, max_draws), first_block, len(sampler.draws or ()))
+    while True:
+        sampler.draw_until(state.wanted, setting)
+        so_far = sampler.draws
+        assert so_far is not None
+        run = _Run(built, setting.density, so_far)
+        if so_far.divergent_share > RETRY_DIVERGENT and sampler.take_smaller_steps(setting):
+            setting.progress.say("Some draws diverged. Trying again with smaller steps.")
+            state.wanted = first_block
+        elif more := run.draws_to_add(max_draws, sampler.growth):
+            state.wanted += more
+        else:
+            return run
 
 
 def _require_at_least(**options: tuple[object, int]) -> None:
@@ -94,20 +158,18 @@ def _require_at_least(**options: tuple[object, int]) -> None:
             raise InputError(f"{name} is {value!r}. Give a whole number of at least {least}.")
 
 
-def _prepare(
-    model: Model | pm.Model, data: Data | None
-) -> tuple[Model | pm.Model, dict[str, pd.DataFrame], Built]:
+def _prepare(model: Model | pm.Model, data: Data | None) -> Recipe:
     if isinstance(model, pm.Model):
         if data is not None:
             raise InputError("a hand-written pm.Model holds its own data. Pass no table.")
-        return model, {}, Built.of_pymc(model)
+        return Recipe(model, {})
     require_type(model, Model, "a bayesmod Model or a pm.Model")
     tables = tables_for(model, data)
     model = model.learn(tables)
     with_prior = {name for key in model.all_priors for name in parameter_names(key)}
     if without := [name for name in model.parameters if name not in with_prior]:
         raise InputError(f"'{without[0]}' has a start but no prior. Sampling needs one: add it.")
-    return model, tables, build(model, tables)
+    return Recipe(model, tables)
 
 
 def _is_hierarchical(model: pm.Model) -> bool:
@@ -133,7 +195,7 @@ class _Run:
                 del self.columns[label]
         self.summary = summarise(self.columns)
 
-    def draws_to_add(self, max_draws: int) -> int:
+    def draws_to_add(self, max_draws: int, growth: float) -> int:
         """Zero when the chains have mixed, or more draws would not help."""
         short, count = unmixed(self.summary), len(self.draws)
         hopeless = (
@@ -141,7 +203,7 @@ class _Run:
         )
         if short.empty or (hopeless and count >= _PATIENCE):
             return 0
-        return max(0, min(count, max_draws - count))
+        return max(0, min(int(growth * count), max_draws - count))
 
     def rivals(self, modes: Sequence[Mode]) -> list[Rival]:
         if len(modes) < 2:

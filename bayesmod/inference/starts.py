@@ -1,7 +1,12 @@
 """Points at which the posterior is a number, to start optimisers and chains from."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,10 +16,17 @@ from bayesmod.errors import InputError
 from bayesmod.inference.density import Density
 from bayesmod.inference.geometry import Geometry, Warp
 from bayesmod.inference.pointwise import log_likelihoods
+from bayesmod.inference.setting import Setting
+from bayesmod.inference.target import Tally, Target
 from bayesmod.kernels.interpret import evaluate
 from bayesmod.model.build import Built
 
+if TYPE_CHECKING:
+    from bayesmod.inference.modes import Mode
+
 CANDIDATES = 128
+# A simulator is tried at fewer points, a few at a time. If the first all fail, it always will.
+SIMULATED_CANDIDATES, AT_A_TIME, MOST_FAILURES, MOST_TIMEOUTS = 48, 4, 16, 4
 
 
 @dataclass(frozen=True)
@@ -23,30 +35,90 @@ class Starts:
 
     points: Floats
     geometry: Geometry
+    tally: Tally
 
 
-def find_starts(built: Built, density: Density, rng: np.random.Generator) -> Starts:
+def find_starts(built: Built, setting: Setting, rng: np.random.Generator) -> Starts:
+    density = setting.density
     warp = Warp.unbounded(density.lower, density.upper)
     candidates = _prior_points(density, warp, rng)
     low, middle, high = np.quantile(np.clip(warp(candidates), -1e300, 1e300), [0.2, 0.5, 0.8], 0)
     spread = (high - low) / 1.7
     geometry = Geometry.independent(warp, middle, np.where(spread > 0, spread, 1.0))
 
-    def log_density(points: Floats) -> Floats:
-        inside = np.isfinite(warp(points)).all(axis=1)
-        return np.array(
-            [density(x)[0] if ok else -np.inf for x, ok in zip(points, inside, strict=True)]
-        )
-
     chosen = np.vstack([*_given_start(built, density), density.central_point])
-    values = log_density(candidates)
-    # The better half keeps the priors' variety, without their wildest corners.
+    tried = candidates[: SIMULATED_CANDIDATES if density.simulator else None]
+    points = np.vstack([chosen, tried])
+    inside = np.isfinite(warp(points)).all(axis=1)
+    values, tally = np.full(len(points), -np.inf), Tally()
+    if density.differentiable:
+        values[inside] = [density(point)[0] for point in points[inside]]
+    else:
+        values[inside], tally = _without_gradient(setting, geometry, points[inside])
+
     usable = np.isfinite(values)
-    usable &= values >= np.median(values[usable]) if usable.sum() > CANDIDATES // 2 else True
-    points = np.vstack([chosen[np.isfinite(log_density(chosen))], candidates[usable]])
-    if not len(points):
+    if not usable.any():
         raise _no_start(built, density, candidates)
-    return Starts(points, geometry)
+    # The better half keeps the priors' variety, without their wildest corners.
+    drawn = slice(len(chosen), None)
+    if usable[drawn].sum() > len(tried) // 2:
+        usable[drawn] &= values[drawn] >= np.median(values[drawn][usable[drawn]])
+    return Starts(points[usable], geometry, tally)
+
+
+def log_density_at(geometry: Geometry, density: Density, point: Floats) -> tuple[float, Tally]:
+    """In the coordinates of `geometry`, and with no need of a gradient."""
+    tally = Tally()
+    return Target(density, geometry, tally)(geometry.from_model(point)), tally
+
+
+def near_peaks(
+    density: Density, modes: Sequence[Mode], chains: int, rng: np.random.Generator
+) -> Floats:
+    """Chains that all began at one peak would agree, and R-hat would be blind to the rest."""
+
+    def near(mode: Mode) -> Floats:
+        for spread in (1.0, 0.3, 0.1, 0.01):
+            point = mode.geometry.to_model(rng.normal(0, spread, density.size))
+            if density(point)[0] > density(mode.point)[0] - 10 - 2 * density.size:
+                return point
+        return mode.point
+
+    return np.array([near(modes[chain % len(modes)]) for chain in range(chains)])
+
+
+def spread_out(starts: Starts, chains: int) -> Floats:
+    """The first start, and then each time the one that is furthest from those already taken."""
+    ranks = starts.points.argsort(axis=0).argsort(axis=0)
+    taken = [0]
+    while len(taken) < chains:
+        gaps = np.linalg.norm(ranks[:, None] - ranks[taken], axis=-1).min(axis=1)
+        taken.append(int(gaps.argmax()))
+    return starts.points[taken]
+
+
+def _without_gradient(
+    setting: Setting, geometry: Geometry, points: Floats
+) -> tuple[list[float], Tally]:
+    values: list[float] = []
+    tally = Tally()
+    setting.density.native_value  # noqa: B018 (compiled now, so that it is not timed)
+    while len(values) < len(points):
+        works = tally.failures < len(values)
+        # The first run loads what it needs. The second shows where the others should run.
+        count = 1 if len(values) < 2 else len(points) if works else AT_A_TIME
+        batch, started = points[len(values) :][:count], time.perf_counter()
+        for value, own in setting.map(partial(log_density_at, geometry), batch):
+            values, tally = [*values, value], tally + own
+        if len(values) == 2:
+            setting.seconds_per_evaluation = time.perf_counter() - started
+        hopeless = len(values) >= min(MOST_FAILURES, len(points)) or tally.timeouts >= MOST_TIMEOUTS
+        if tally.failures == len(values) and hopeless:
+            raise InputError(
+                f"the simulator failed in each of its first {len(values)} runs. Put it right, or "
+                f"give values that work under `start`. The first run:\n{tally.logs[0]}"
+            )
+    return values, replace(tally, failures_in_a_row=0)
 
 
 def _prior_points(density: Density, warp: Warp, rng: np.random.Generator) -> Floats:

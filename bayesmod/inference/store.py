@@ -22,6 +22,7 @@ from bayesmod.errors import InputError, located
 
 FORMAT_VERSION = 1
 POSTERIOR, SUMMARY, REPORT = "posterior.nc", "summary.csv", "report.html"
+CHECKPOINT, FAILED_RUNS = "checkpoint.npz", "failed_runs.txt"
 _GROUP, _STAGING = "bayesmod", ".saving-"
 
 
@@ -36,11 +37,18 @@ def check_destination(folder: Path) -> None:
     if not existing.is_dir():
         raise InputError(f"{existing}: this is a file, and a fit is a folder. Choose another path.")
     contents = folder.iterdir() if existing == folder else ()
-    if any(not item.name.startswith(_STAGING) for item in contents) and not _is_fit(folder):
+    if any(not item.name.startswith((_STAGING, CHECKPOINT)) for item in contents) and not _is_fit(folder):
         raise InputError(
             f"{folder}: this folder is not a saved fit, and is not empty. "
             "Choose a new or an empty folder."
         )
+
+
+def holds_finished_fit(folder: Path) -> bool:
+    if not _is_fit(folder):
+        return False
+    with xr.open_dataset(folder / POSTERIOR, engine="h5netcdf") as root:
+        return not root.attrs.get("partial")
 
 
 def _is_fit(folder: Path) -> bool:
@@ -73,6 +81,9 @@ def write(
         (staging / POSTERIOR).replace(folder / POSTERIOR)
         (staging / SUMMARY).replace(folder / SUMMARY)
         (folder / REPORT).unlink(missing_ok=True)
+        (folder / FAILED_RUNS).unlink(missing_ok=True)
+        if logs := idata.attrs.get("failed_runs"):
+            (folder / FAILED_RUNS).write_text(logs, encoding="utf-8")
     except OSError as error:
         raise InputError(f"{folder}: cannot be written ({error}). Choose another path.") from error
     finally:

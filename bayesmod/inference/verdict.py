@@ -75,6 +75,12 @@ def judge(
         notes.append(
             f"The model gave no number at {draws.rejections} trial points, which were rejected."
         )
+    if draws.failures:
+        notes.append(
+            f"{draws.failures} of {draws.counts['evaluations']} runs of the simulator failed and "
+            "were rejected, so the posterior leaves out wherever it fails. The first: "
+            f"{draws.logs[0].splitlines()[0]} A saved fit keeps their output in failed_runs.txt."
+        )
     if problems:
         return Verdict(False, "Not converged: do not trust these estimates yet.", problems, notes)
     least = summary[["ess_bulk", "ess_tail"]].min(axis=None)
@@ -83,6 +89,11 @@ def judge(
         f"{summary['rhat'].max():.3f}, and the least effective sample size is {least:.0f}."
     )
     return Verdict(True, headline, notes=notes)
+
+
+def interrupted(draws: int) -> Verdict:
+    headline = f"Partial: the run was interrupted after {draws} draws a chain. Do not rely on it."
+    return Verdict(False, headline, ["With a checkpoint, --resume (resume=True) goes on from here."])
 
 
 def _rival_modes(peaks: Sequence[Rival]) -> str:

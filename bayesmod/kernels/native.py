@@ -43,7 +43,7 @@ class NativeFunction:
         self.table = table
         self.table_address: int = table.ctypes.data
         self.size = size
-        self._call = _C_FUNCTION(self.address)
+        self.call = _C_FUNCTION(self.address)
         self._keep_alive = cfunc, keep_alive
 
     def __call__(self, point: Floats) -> tuple[int, float, Floats]:
@@ -52,17 +52,24 @@ class NativeFunction:
         memory = np.empty(2 * size + 1)
         memory[:size] = point
         start = memory.ctypes.data
-        status = self._call(size, start, start + 8 * size, start + 16 * size, self.table_address)
+        status = self.call(size, start, start + 8 * size, start + 16 * size, self.table_address)
         return status, memory.item(-1), memory[size:-1]
 
 
 def compile_density(
-    log_density: Tensor, free: Sequence[Tensor], shapes: Sequence[tuple[int, ...]]
+    log_density: Tensor,
+    free: Sequence[Tensor],
+    shapes: Sequence[tuple[int, ...]],
+    gradient: bool = True,
 ) -> NativeFunction:
-    """A function of one flat vector that holds the `free` variables, one after another."""
+    """A function of one flat vector that holds the `free` variables, one after another.
+
+    Without `gradient` it gives the value alone, and leaves the gradient's memory as it was.
+    """
     log_density, data = hoist_data(log_density, free)
     key = fingerprint([*free, *data], log_density)
-    cfunc = _loaded.get(key or "") or _load_or_compile(log_density, free, list(data), key)
+    key = key if gradient else key and f"{key}_value"
+    cfunc = _loaded.get(key or "") or _load_or_compile(log_density, free, [*data], key, gradient)
     if key:
         _loaded[key] = cfunc
 
@@ -77,7 +84,7 @@ def compile_density(
 
 
 def _load_or_compile(
-    log_density: Tensor, free: Sequence[Tensor], data: Sequence[Tensor], key: str | None
+    log_density: Tensor, free: Sequence[Tensor], data: Sequence[Tensor], key: str | None, gradient: bool
 ) -> Any:
     """Optimising a graph takes seconds, so the cache is asked first, through an empty function."""
     signature = pointers.DENSITY_SIGNATURE
@@ -91,20 +98,19 @@ def _load_or_compile(
         warnings.filterwarnings("ignore", "Numba will use object mode")
         warnings.filterwarnings("ignore", category=numba.NumbaWarning)
         if not cache.load_overload(signature, cfunc._targetdescr.target_context):
-            cfunc = CFunc(
-                _entry(_differentiate(log_density, free, data), free, data), types, {}, {}
-            )
+            graph = _generate(log_density, free, data, gradient)
+            cfunc = CFunc(_entry(graph, free, data, gradient), types, {}, {})
             cfunc._cache = cache
         cfunc.compile()
     return cfunc
 
 
-def _differentiate(log_density: Tensor, free: Sequence[Tensor], data: Sequence[Tensor]) -> Any:
-    """PyTensor's generated function from the inputs to the log density and its gradients."""
+def _generate(log_density: Tensor, free: Sequence[Tensor], data: Sequence[Tensor], gradient: bool) -> Any:
+    """PyTensor's generated function from the inputs to the log density and any gradients."""
     from pytensor.link.numba.dispatch import numba_funcify
 
     log_density = rewrite_pregrad(log_density)
-    gradients = pytensor.grad(log_density, list(free), disconnected_inputs="ignore")
+    gradients = pytensor.grad(log_density, [*free], disconnected_inputs="ignore") if gradient else []
     graph = FunctionGraph([*free, *data], [log_density, *gradients], clone=True)
     add_supervisor_to_fgraph(graph, [pytensor.In(name) for name in graph.inputs], True)
     mode = get_mode("NUMBA").including(
@@ -144,7 +150,7 @@ def _tuned_numba_backend() -> Iterator[None]:
         yield
 
 
-def _entry(graph: Any, free: Sequence[Tensor], data: Sequence[Tensor]) -> Any:
+def _entry(graph: Any, free: Sequence[Tensor], data: Sequence[Tensor], gradient: bool) -> Any:
     """The body of `graph`, between lines that find its inputs and store its results.
 
     Calling it would be simpler, but LLVM would then compile all of it a second time.
@@ -153,8 +159,9 @@ def _entry(graph: Any, free: Sequence[Tensor], data: Sequence[Tensor]) -> Any:
     names = graph.__code__.co_varnames
     for index, variable in enumerate([*free, *data]):
         address = f"__table[{slot}]"
-        if index < len(free):
+        if index < len(free) and gradient:
             stores.append(_store(f"__address(__gradient) + {address}", index + 1, variable.ndim))
+        if index < len(free):
             address += " + __address(__point)"
         shape = "".join(f"__table[{slot + 1 + axis}], " for axis in range(variable.ndim))
         dtype = "bool_" if variable.dtype == "bool" else variable.dtype

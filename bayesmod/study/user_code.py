@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from bayesmod.errors import InputError, located, require_known
+from bayesmod.errors import InputError, located, require_known, require_type
 
 _REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
 
@@ -22,6 +22,9 @@ def resolve_functions(section: Mapping[str, Any], folder: Path) -> dict[str, Any
         if isinstance(value, str) and (match := _REFERENCE.fullmatch(value)):
             with located(key):
                 resolved[key] = _load(folder / match["file"], match["name"])
+    if isinstance(program := section.get("simulator"), Mapping):
+        own = require_type(program.get("folder", "."), str, "the path of a folder")
+        resolved["simulator"] = {**program, "folder": folder / own}
     return resolved
 
 
