@@ -17,6 +17,7 @@ from bayesmod.threads import available_cores, thread_map
 CONNECT_SECONDS = 10
 # The cost of one item, in seconds, below which spreading the work would slow it down.
 WORTH_THREADS, WORTH_PROCESSES = 1e-4, 2e-3
+_START_SECONDS = 5
 
 
 def spread[T, R](
@@ -41,7 +42,7 @@ def spread_if_slow[T, R](
     """On this machine's threads or processes, if that pays for calls of so many `seconds`."""
     if not holds_gil and seconds > WORTH_THREADS:
         return thread_map(function, items, cores or available_cores())
-    if holds_gil and seconds > WORTH_PROCESSES and can_travel(function):
+    if holds_gil and seconds * len(items) > _START_SECONDS and can_travel(function):
         return spread(function, items, cores=cores)
     return [function(item) for item in items]
 

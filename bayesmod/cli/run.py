@@ -20,7 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FIT",
         help="the fit's folder (default: the study's name + _fit)",
     )
-    parser.add_argument("--method", choices=["nuts", "metropolis", "de"], help="the sampler (default: nuts, or de for a model with no gradient)")
+    parser.add_argument(
+        "--method",
+        choices=["nuts", "metropolis", "de"],
+        help="the sampler (default: nuts, or de for a model with no gradient)",
+    )
     add_seed(parser)
     parser.add_argument("--max-draws", type=int, metavar="N", help="for each chain, at most")
     parser.add_argument("--chains", type=int, metavar="N", help="how many (default: 4)")
@@ -36,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     tables = study.tables(arguments.data_dir)
     folder = arguments.out or Path(f"{study.name}_fit")
 
-    from bayesmod.inference.store import check_destination, holds_finished_fit
+    from bayesmod.inference.store import CHECKPOINT, check_destination, holds_finished_fit
 
     check_destination(folder)
 
@@ -50,8 +54,16 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"{fit}\nThe earlier fit in {folder} is left as it was, until this run finishes.")
         return INTERRUPTED
     fit.save(folder)
+    if fit.converged:
+        (folder / CHECKPOINT).unlink(missing_ok=True)
     print(fit)
-    return finish(fit, folder, None if arguments.no_report or fit.idata.attrs["partial"] else f"Calibration of {study.name}")
+    return finish(
+        fit,
+        folder,
+        None
+        if arguments.no_report or fit.idata.attrs["partial"]
+        else f"Calibration of {study.name}",
+    )
 
 
 def finish(fit: Fit, folder: Path, report_title: str | None) -> int:

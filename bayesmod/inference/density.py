@@ -129,7 +129,9 @@ class Density:
         ours = {block.variable: block.transform for block in self.blocks}
         mappings = {"rvs_to_values": model.rvs_to_values, "rvs_to_transforms": ours}
         plain = [variable for variable in model.basic_RVs if variable not in self._likelihoods]
-        own = {name: {rv: table[rv] for rv in plain if rv in table} for name, table in mappings.items()}
+        own = {
+            name: {rv: table[rv] for rv in plain if rv in table} for name, table in mappings.items()
+        }
         terms = transformed_conditional_logp(plain, **own)
         if further := [*model.potentials, *self._likelihoods.values()]:
             terms += replace_rvs_by_values(further, **mappings)
@@ -165,7 +167,8 @@ class Density:
     def _has_users_op(self) -> bool:
         """One made by `pytensor.wrap_py` is the user's, though its class is PyTensor's."""
         return any(
-            isinstance(node.op, FromFunctionOp) or not type(node.op).__module__.startswith(_LIBRARIES)
+            isinstance(node.op, FromFunctionOp)
+            or not type(node.op).__module__.startswith(_LIBRARIES)
             for node in self._nodes
         )
 

@@ -221,4 +221,6 @@ def _share_of_jumps(proposals: Sequence[Mixture]) -> float:
     tries = sum(proposal.tries[1] for proposal in proposals)
     if not tries:
         return 0.5
-    return float(np.clip(4 * sum(proposal.successes[1] for proposal in proposals) / tries, 0.1, 0.8))
+    return float(
+        np.clip(4 * sum(proposal.successes[1] for proposal in proposals) / tries, 0.1, 0.8)
+    )

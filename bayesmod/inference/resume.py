@@ -94,11 +94,9 @@ class Keeper:
             progress.say(f"Interrupted. The run is kept in {self.checkpoint.path}; use --resume.")
 
     def finish(self, converged: bool) -> None:
-        """A run that has not converged is kept, to be resumed with a higher `max_draws`."""
-        if not converged:
+        """Until the fit is saved, this is the only copy. If unconverged, it can be lengthened."""
+        if not converged or (self.checkpoint.path and self.checkpoint.path.exists()):
             self.checkpoint.save(self.state, finished=True)
-        elif self.checkpoint.path:
-            self.checkpoint.path.unlink(missing_ok=True)
 
     def _probe(self, starts: Starts) -> list[float]:
         density, points = self.density, starts.points[:3]

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 CANDIDATES = 128
 # A simulator is tried at fewer points, a few at a time. If the first all fail, it always will.
 SIMULATED_CANDIDATES, AT_A_TIME, MOST_FAILURES, MOST_TIMEOUTS = 48, 4, 16, 4
+_CLEARLY_SLOW = 0.03
 
 
 @dataclass(frozen=True)
@@ -110,8 +111,8 @@ def _without_gradient(
         batch, started = points[len(values) :][:count], time.perf_counter()
         for value, own in setting.map(partial(log_density_at, geometry), batch):
             values, tally = [*values, value], tally + own
-        if len(values) == 2:
-            setting.seconds_per_evaluation = time.perf_counter() - started
+        if len(values) == 2 and (seconds := time.perf_counter() - started) > _CLEARLY_SLOW:
+            setting.seconds_per_evaluation = seconds
         hopeless = len(values) >= min(MOST_FAILURES, len(points)) or tally.timeouts >= MOST_TIMEOUTS
         if tally.failures == len(values) and hopeless:
             raise InputError(

@@ -93,7 +93,9 @@ def judge(
 
 def interrupted(draws: int) -> Verdict:
     headline = f"Partial: the run was interrupted after {draws} draws a chain. Do not rely on it."
-    return Verdict(False, headline, ["With a checkpoint, --resume (resume=True) goes on from here."])
+    return Verdict(
+        False, headline, ["With a checkpoint, --resume (resume=True) goes on from here."]
+    )
 
 
 def _rival_modes(peaks: Sequence[Rival]) -> str:

@@ -84,7 +84,11 @@ def compile_density(
 
 
 def _load_or_compile(
-    log_density: Tensor, free: Sequence[Tensor], data: Sequence[Tensor], key: str | None, gradient: bool
+    log_density: Tensor,
+    free: Sequence[Tensor],
+    data: Sequence[Tensor],
+    key: str | None,
+    gradient: bool,
 ) -> Any:
     """Optimising a graph takes seconds, so the cache is asked first, through an empty function."""
     signature = pointers.DENSITY_SIGNATURE
@@ -105,12 +109,16 @@ def _load_or_compile(
     return cfunc
 
 
-def _generate(log_density: Tensor, free: Sequence[Tensor], data: Sequence[Tensor], gradient: bool) -> Any:
+def _generate(
+    log_density: Tensor, free: Sequence[Tensor], data: Sequence[Tensor], gradient: bool
+) -> Any:
     """PyTensor's generated function from the inputs to the log density and any gradients."""
     from pytensor.link.numba.dispatch import numba_funcify
 
     log_density = rewrite_pregrad(log_density)
-    gradients = pytensor.grad(log_density, [*free], disconnected_inputs="ignore") if gradient else []
+    gradients = (
+        pytensor.grad(log_density, [*free], disconnected_inputs="ignore") if gradient else []
+    )
     graph = FunctionGraph([*free, *data], [log_density, *gradients], clone=True)
     add_supervisor_to_fgraph(graph, [pytensor.In(name) for name in graph.inputs], True)
     mode = get_mode("NUMBA").including(
