@@ -94,7 +94,7 @@ def _block(model: pm.Model, variable: Tensor) -> _Block:
 
 
 class Density:
-    """`likelihoods` holds, for some observed variables, a cheaper form of the summed log density."""
+    """`likelihoods` holds, for some observed variables, a cheaper form of their log density."""
 
     def __init__(self, model: pm.Model, likelihoods: Mapping[Tensor, Tensor] | None = None) -> None:
         if not model.free_RVs:
