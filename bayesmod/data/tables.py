@@ -28,7 +28,7 @@ def read_table(
     missing: Sequence[str | float] = (),
     sheet: str | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel or Parquet file. The index holds line numbers, for messages.
+    """Read a CSV, TSV, Excel, Parquet or R data file. The index holds line numbers, for messages.
 
     decimal: "." or ",", where the cells leave it open, as 1,234 does.
     day_first: whether 03/04/2020 is in April, where the cells leave it open.
@@ -43,6 +43,8 @@ def read_table(
         content = read_bytes(path)
         if path.suffix.lower() == ".parquet":
             table = _read_parquet(content)
+        elif path.suffix.lower() in (".rda", ".rdata"):
+            table = _read_r_data(content)
         elif path.suffix.lower() in _WORKBOOKS:
             table = typed_columns(_under_header(_workbook_rows(content, sheet)), decimal, True)
         else:
@@ -58,6 +60,20 @@ def _read_parquet(content: bytes) -> pd.DataFrame:
     except (OSError, ValueError) as error:
         raise InputError(f"this is not a Parquet file ({error}). Save it again.") from None
     return table.reset_index(drop=not any(table.index.names))
+
+
+def _read_r_data(content: bytes) -> pd.DataFrame:
+    import rdata
+
+    try:
+        parsed = rdata.parser.parse_data(content, extension=".rda")
+        objects = rdata.conversion.convert(parsed, default_encoding="utf-8")
+    except Exception as error:  # The parser has no error type of its own.
+        raise InputError(f"this R data file cannot be read ({error}). Save it as CSV.") from None
+    frames = [item for item in objects.values() if isinstance(item, pd.DataFrame)]
+    if len(frames) != 1:
+        raise InputError(f"it holds {len(frames)} data frames. Save the one you want as CSV.")
+    return frames[0].rename(columns=str).reset_index(drop=True)
 
 
 def _workbook_rows(content: bytes, sheet: str | None) -> dict[int, list[str]]:

@@ -58,7 +58,7 @@ def read_study(path: str | Path) -> Study:
     """The model of a study file. Its data are read by `Study.tables`."""
     path = Path(path)
     with located(path):
-        document = _parse(path)
+        document = parse_toml(path)
         require_known(document, SECTIONS, "section")
         for section in ("data", "model"):
             if section not in document:
@@ -82,7 +82,7 @@ def read_study(path: str | Path) -> Study:
         return Study(path, Model.from_spec(document, _library_model(document["model"])), files)
 
 
-def _parse(path: Path) -> dict[str, Any]:
+def parse_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(decode(read_bytes(path)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -50,7 +50,7 @@ def test_any_change_to_a_study_gives_a_model_or_our_error(models_dir, monkeypatc
         table[key] = choices.draw(values)
     else:
         table[choices.draw(st.sampled_from(["", "x", "start", "columns", "self"]))] = table.pop(key)
-    monkeypatch.setattr(file, "_parse", lambda _: document)
+    monkeypatch.setattr(file, "parse_toml", lambda _: document)
     try:
         assert repr(bm.read_study(path).model)
     except bm.InputError as error:

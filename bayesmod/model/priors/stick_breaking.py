@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from bayesmod.arrays import Tensor
 from bayesmod.errors import InputError
-from bayesmod.model.expression import Expression
-from bayesmod.model.priors.base import KINDS, Argument, PriorKind
+from bayesmod.model.expression import Expression, expression, reference
+from bayesmod.model.priors.base import KINDS, Argument, Bounds, PriorKind
 
 
 class Shares(PriorKind):
@@ -23,6 +23,10 @@ class Shares(PriorKind):
                 total.number is not None and total.number <= 0
             ):
                 raise InputError("the total of shares is not a positive number. Correct it.")
+
+    def bounds(self, arguments: Mapping[str, Argument], others: Sequence[str]) -> Bounds:
+        room = " - ".join([f"({arguments.get('total', 1)})", *(str(reference(x)) for x in others)])
+        return expression(0), expression(room)
 
     def create(self, names: Sequence[str], arguments: Mapping[str, Tensor]) -> list[Tensor]:
         import pymc as pm
