@@ -6,7 +6,13 @@ Names are imported on first use, so that importing the package does not wait for
 from importlib import import_module
 from typing import Any
 
-_MODULES = {"prior": "model.priors", "library": "library", "datasets": "data.public"}
+_MODULES = {
+    "prior": "model.priors",
+    "library": "library",
+    "mcmc": "mcmc",
+    "causal": "causal",
+    "datasets": "data.public",
+}
 _HOMES = {
     "Curve": "model.processes.curve",
     "DataSet": "model.dataset",
@@ -25,6 +31,9 @@ _HOMES = {
     "Scenario": "inference.scenarios",
     "sobol": "inference.sobol",
     "diagram": "plots.diagram",
+    "Simulator": "model.processes.simulator",
+    "Program": "model.programs",
+    "RunFailed": "model.programs",
     "observe": "model.observation",
     "read_study": "study.file",
     "read_table": "data.tables",

@@ -108,6 +108,9 @@ class _Chunk:
         op = node.op
         arrays = [value.data for value in inputs]
         per_draw = any(value.per_draw for value in inputs)
+        if per_draw and hasattr(op, "perform_many"):  # It spreads slow draws over the cores.
+            rows = [[value.at(draw) for value in inputs] for draw in range(self.draws)]
+            return [_Value(op.perform_many(rows), True)]
         if isinstance(op, RandomVariable):
             return [_Value(self.rng), _Value(self._draw(node, inputs), True)]
         if isinstance(op, OpFromGraph):

@@ -22,5 +22,8 @@ def inner[F: Callable[..., Any]](function: F) -> F:
 
 @cache
 def source_digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    # The interpreter is the one file here that leaves no trace in compiled code.
+    sources = sorted(
+        {*Path(__file__).parent.rglob("*.py")} - {Path(__file__).with_name("interpret.py")}
+    )
     return sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
