@@ -22,6 +22,7 @@ from bayesmod.causal.timeline import MOST_LAGS, complete
 from bayesmod.threads import available_cores, thread_map
 
 _DELAYS, _SIZES, _SMALL_LIBRARIES, _MOST_EXCLUSION = 5, 8, 20, 50
+_CLEAR_LEAD = 2.0
 _MOST_TARGETS, _LISTED = 5000, 64
 
 
@@ -44,10 +45,10 @@ def ccm(
     """How well the last `lags` values of `effect` (the embedding dimension) recover `cause`.
 
     The statistic is the best skill with the full library, for the cause 0 to `max_delay` steps
-    earlier. Its p-value comes from surrogates, and is 1 unless the skill converges and the
-    cause's past is recovered better than its future (Ye et al. 2015). `raw` is the textbook
-    skill: the series as they stand, at no delay, with the surrogates' p-value alone. The curve
-    averages `samples` random libraries of each of `library_sizes`.
+    earlier. Its p-value comes from surrogates, and is 1 if the skill does not converge or the
+    lagged maps show that the effect leads (Ye et al. 2015). `raw` is the textbook skill: the
+    series as they stand, at no delay, with the surrogates' p-value alone. The curve averages
+    `samples` random libraries of each of `library_sizes`.
     """
     require_count("lags", lags, MOST_DIMENSIONS)
     require_count("max_delay", max_delay, MOST_LAGS)
@@ -94,17 +95,24 @@ def ccm(
     shifted = timeline.lagged(source, both_ways).T
     skills = [whole.skill(full, each) for each in shifted]
     delay = max(delays, key=lambda each: skills[max_delay + each])
-    precedes = max(skills[max_delay + 1 :]) > max(skills[:max_delay])
+    lead = _lead(skills, len(whole.targets))
+    if abs(lead) < _CLEAR_LEAD and not raw:
+        # A state spans several steps, which can blur the lead. The opposite map may be clear.
+        opposite = _opposite_lead(record, source, target, dimension, both_ways)
+        lead = -opposite if opposite >= _CLEAR_LEAD else lead
+    leader = "unclear" if abs(lead) < _CLEAR_LEAD else cause if lead > 0 else effect
 
     recovered = shifted[max_delay + delay]
     curve = _skills_by_size(manifold, recovered, library_sizes, samples, rng)
     small = _skills_by_size(manifold, recovered, [smallest], _SMALL_LIBRARIES, rng)
     p_convergence = float(bdtr(np.sum(small >= observed), _SMALL_LIBRARIES, 0.5))
     objection = ""
-    if not raw and not precedes:
-        objection = f"{effect} recovers the future of {cause} best, so {effect} seems to lead"
+    if not raw and lead <= -_CLEAR_LEAD:
+        objection = f"the cross map has skill, but the lagged maps show that {effect} leads"
     elif not raw and p_convergence > LEVEL:
         objection = "the cross map has skill, but does not improve with a larger library"
+    unclear = "the lagged maps cannot tell which series leads" if leader == "unclear" else ""
+    remark = objection or unclear
     settings = {"lags": dimension, "delay": delay, "max_delay": max_delay, "exclusion": exclusion}
     return Result(
         "ccm",
@@ -118,7 +126,7 @@ def ccm(
             "p_skill": p_skill,
             "skill_gain": float(observed[0] - small.mean()),
             "p_convergence": p_convergence,
-            "cause_precedes": precedes,
+            "leader": leader,
             "null_mean": float(null[:, 0].mean()),
             "null_q95": float(np.quantile(null[:, 0], 0.95)),
         },
@@ -131,8 +139,28 @@ def ccm(
             "by_lag": skills,
             "null": null[:, 0].tolist(),
         },
-        reason=objection if p_skill <= LEVEL else "",
+        remark=remark if p_skill <= LEVEL else "",
     )
+
+
+def _lead(skills: list[float], count: int) -> float:
+    """By how many standard errors the best map to the past beats the best to the future."""
+    future, past = np.array_split(np.delete(skills, len(skills) // 2), 2)
+    best = np.arctanh(0.999999 * np.array([past.max(), future.max()]))
+    return float((best[0] - best[1]) * np.sqrt(count))
+
+
+def _opposite_lead(
+    record: Record, source: Floats, target: Floats, dimension: int, delays: Sequence[int]
+) -> float:
+    timeline = record.timeline
+    states = timeline.lagged(source, range(dimension))
+    rows = np.flatnonzero(complete(states) & ~np.isnan(target))
+    exclusion = _exclusion(record, source, dimension, len(rows))
+    manifold = Manifold(states, rows, timeline.slots, exclusion, _MOST_TARGETS)
+    full = manifold.map()
+    skills = [manifold.skill(full, each) for each in timeline.lagged(target, delays).T]
+    return _lead(skills, len(manifold.targets))
 
 
 def _exclusion(record: Record, values: Floats, dimension: int, rows: int) -> int:

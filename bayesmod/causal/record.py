@@ -115,7 +115,7 @@ def is_text(table: pd.DataFrame, name: str) -> bool:
     column = column_of(table, name)
     if pd.api.types.is_numeric_dtype(column):
         return False
-    return bool(pd.to_numeric(column.astype("str"), errors="coerce").isna().all())
+    return not column.astype("str").str.fullmatch(r"[-+ .,]*\d[-+ .,\deE]*").any()
 
 
 def read_record(

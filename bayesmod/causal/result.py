@@ -37,7 +37,7 @@ class Result:
     removed: tuple[str, ...]
     curves: dict[str, list[float]] = field(repr=False)
     given: tuple[str, ...] = ()
-    reason: str = ""
+    remark: str = ""
 
     @property
     def significant(self) -> bool:
@@ -51,12 +51,13 @@ class Result:
         p_value = "p < 1e-300" if self.p_value < 1e-300 else f"p = {self.p_value:.2g}"
         if self.significant:
             finding = METHODS[self.method][2].format(cause=self.cause, effect=self.effect)
+            finding += f", though {self.remark}" if self.remark else ""
             text = (
                 f"Evidence that {claim}{given}: {finding} ({p_value}). This does not show a "
                 "mechanism, nor rule out a common driver that was left out."
             )
         else:
-            reason = f": {self.reason}" if self.reason else ""
+            reason = f": {self.remark}" if self.remark else ""
             text = (
                 f"No evidence that {claim}{given}{reason} ({p_value}). This does not show that "
                 "there is no effect: it may be weak, or act within one time step."

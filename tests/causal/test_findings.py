@@ -62,6 +62,20 @@ def test_cross_mapping_finds_the_direction_in_logistic_maps(seed):
     assert not found(ccm, table, "y", "x").significant
 
 
+@pytest.mark.parametrize("kind", ["white noise", "autocorrelated"])
+def test_cross_mapping_seldom_reverses_a_strong_driver(kind):
+    results = [found(ccm, pair(kind, seed, coupling=1), "y", "x") for seed in range(20)]
+    assert sum(result.details["p_skill"] <= 0.05 for result in results) >= 15
+    assert sum(result.significant for result in results) <= binom.ppf(0.999, 20, 0.05)
+
+
+def test_predator_and_prey_cross_map_both_ways_with_no_clear_leader(data_dir):
+    table = read_table(data_dir / "causal/paramecium_didinium.csv")
+    both = diagram(table, ["paramecium", "didinium"], method="ccm")
+    assert both.pairs.link.tolist() == ["<->"]
+    assert all("cannot tell which series leads" in each.verdict for each in both.results.values())
+
+
 def test_rain_drives_the_narraguagus_and_not_the_reverse(data_dir):
     table = read_table(data_dir / "causal/narraguagus_daily.csv")
     assert granger(table, cause="precip_mm", effect="flow_cfs", time="date").p_value < 0.01

@@ -79,7 +79,7 @@ def test_the_result_says_what_was_removed():
         ({"y": NAN}, "column 'y': it is empty"),
         ({"y": lambda t: t.x}, "'x' and 'y' are identical"),
         ({"y": lambda t: t.y.mask(t.index == 7, np.inf)}, "row 7, column 'y': .* infinite"),
-        ({"y": lambda t: t.y.astype(str).mask(t.index == 7, "1,5")}, "row 7, .* not a number"),
+        ({"y": lambda t: t.y.astype(str).mask(t.index == 7, "dry")}, "row 7, .* not a number"),
         ({"x": lambda t: t.index * 2.0}, "column 'x': nothing is left"),
         ({"date": lambda t: t.date[t.index // 2].to_numpy()}, "rows 0, 1, .* same time"),
         ({"date": lambda t: np.cumsum(np.exp(t.x))}, "not evenly spaced"),
@@ -105,7 +105,7 @@ def test_a_short_series_is_refused_with_the_length_that_it_needs(test, options, 
 
 @pytest.fixture
 def file(tmp_path):
-    five_series(0, n=240).rename(columns={"e": "$e^$"}).to_csv(tmp_path / "five.csv", index=False)
+    five_series(1, n=240).rename(columns={"e": "$e^$"}).to_csv(tmp_path / "five.csv", index=False)
     return tmp_path / "five.csv"
 
 
@@ -116,7 +116,7 @@ def test_the_command_gives_what_python_gives(command, file, name, test):
     picture = file.with_suffix(".png")
     roles = ["--cause", "c", "--effect", "$e^$", "--time", "date"]
     status, output, _ = command("causal", name, file, *roles, "--json", "--plot", picture)
-    expected = test(five_series(0, n=240), cause="c", effect="e")
+    expected = test(five_series(1, n=240), cause="c", effect="e")
     assert status == 0
     assert json.loads(output)["statistic"] == pytest.approx(expected.statistic)
     assert json.loads(output)["p_value"] == pytest.approx(expected.p_value)
