@@ -37,8 +37,14 @@ class Clock:
     def expressions(self) -> Iterator[Expression]:
         return iter((reference(self.time), self._origin()))
 
+    def times(self, scope: Scope) -> Floats:
+        return scope.data(reference(self.time))
+
+    def origins(self, scope: Scope) -> Floats:
+        return scope.data(self._origin())
+
     def elapsed(self, scope: Scope) -> Floats:
-        times = scope.data(reference(self.time))
+        times = self.times(scope)
         if self.origin is None:
             first, last = _CALENDAR_YEARS
             for rows in scope.run_rows:
@@ -49,7 +55,7 @@ class Clock:
                         f"would start at 0. State when it starts, as in origin = "
                         f"{times[rows].min():g}, or origin = 0 if that is meant.",
                     )
-        elapsed = times - scope.data(self._origin())
+        elapsed = times - self.origins(scope)
         scope.refuse(
             elapsed < 0,
             f"the time in '{self.time}' is before the origin ({self._origin()}). "

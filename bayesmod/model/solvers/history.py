@@ -1,6 +1,6 @@
 """What held at each site at each time: rows joined to their sites and their drivers."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import reduce
 
@@ -112,7 +112,7 @@ class Record:
 
 
 class Histories:
-    """The rows of one run, and the drivers of each.
+    """The rows of one run, and the drivers of each. `computed` columns are in no table.
 
     table: the rows, with the columns of their sites that the `expressions` need.
     constant: the needed columns that stand in `table`.
@@ -121,7 +121,12 @@ class Histories:
     """
 
     def __init__(
-        self, drivers: Drivers, run: Run, time: str, expressions: Iterable[Expression]
+        self,
+        drivers: Drivers,
+        run: Run,
+        time: str,
+        expressions: Iterable[Expression],
+        computed: Collection[str] = (),
     ) -> None:
         self.run, self.series = run, drivers.series
         bound = run.names.meaning(time)
@@ -129,7 +134,7 @@ class Histories:
         assert isinstance(self.time, str)
         sides = {name: side_table(run, name) for name in drivers.side_tables}
         self._sides = sides
-        homes = self._homes(self.columns_of(expressions))
+        homes = self._homes([name for name in self.columns_of(expressions) if name not in computed])
         self.table = run.table
         if drivers.sites and drivers.series:
             positions = rows_of_sites(run.table, sides[drivers.sites], drivers.series)
