@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from bayesmod.cli.options import add_seed, protect_inputs
+from bayesmod.cli.scenario_options import add_tables
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dataset", metavar="NAME", help="which kind of rows these are")
     parser.add_argument("--of", metavar="EXPRESSION", help="predict this, not what was observed")
     parser.add_argument("--study", type=Path, help="supplies the model's own Python again")
+    add_tables(parser)
     add_seed(parser, default=0)
 
 
@@ -21,10 +23,12 @@ def run(arguments: argparse.Namespace) -> None:
     from bayesmod.inference.fit import load
     from bayesmod.study.file import read_study
 
-    protect_inputs(arguments.out, arguments.new, arguments.fit / "posterior.nc")
+    files = dict(arguments.table)
+    protect_inputs(arguments.out, arguments.new, *files.values(), arguments.fit / "posterior.nc")
     fit, new = load(arguments.fit), read_table(arguments.new)
     model = read_study(arguments.study).model if arguments.study else None
     options = {"dataset": arguments.dataset, "of": arguments.of, "seed": arguments.seed}
+    options["tables"] = {name: read_table(path) for name, path in files.items()}
     write_table(fit.predict(new, model=model, **options), arguments.out)
     print(f"Wrote {len(new)} rows to {arguments.out}")
     if not fit.converged:

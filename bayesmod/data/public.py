@@ -1,7 +1,7 @@
 """Public data sets: downloaded once, and checked against their SHA-256."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bayesmod.errors import InputError, require_known
@@ -9,9 +9,12 @@ from bayesmod.errors import InputError, require_known
 
 @dataclass(frozen=True)
 class Collection:
+    """`published_as` has the rest of a file's address, where that is not simply its name."""
+
     credit: str
     base_url: str
     checksums: dict[str, str]
+    published_as: dict[str, str] = field(default_factory=dict)
 
 
 COLLECTIONS = {
@@ -32,6 +35,30 @@ COLLECTIONS = {
             "makinen/test_data_makinen.csv": "21e762eba5a0a78b6364a6a5cab69403dfaaf0f4a8ad8918b328d2da8d1f5bbb",
             "gss/train_data_gss.csv": "5935cb783b1e74f0c461031d5d1807f23106722997d1298ce73ced0a61c8ce80",
             "gss/test_data_gss.csv": "fa3099670bbd077a40450abcd2b2d92b7075bc4425b39312b420a15d026e58ba",
+        },
+    ),
+    "radiocarbon": Collection(
+        credit="Sierra et al. (2012), doi:10.5194/bg-9-3013-2012, and Graven et al. (2017), "
+        "doi:10.5194/gmd-10-4405-2017, from SoilR. GPL-3.0.",
+        base_url="https://raw.githubusercontent.com/MPIBGC-TEE/SoilR-exp/"
+        "c98609bebbd2e7d0318fdbbace3d2b2c799f53e5/pkg/data/",
+        checksums={
+            "Graven2017.rda": "14122e7a49c54d9f9ed301f2a8b1a32dd429ed323c48356806a04c26b1f6ae73",
+            "HarvardForest14CO2.rda": "d1991e742d7c77b59543e797c8bac69ac2a4ae64f8b0554d0ba163151fa66ad6",
+        },
+    ),
+    "camels": Collection(
+        credit="CAMELS, Newman et al. (2015), doi:10.5194/hess-19-209-2015, from "
+        "NeuralHydrology's test data. BSD-3-Clause.",
+        base_url="https://raw.githubusercontent.com/neuralhydrology/neuralhydrology/"
+        "76d08502a8bb2c0433a93dd4b82dca2cb38605ea/test/test_data/camels_us/",
+        checksums={
+            "01022500_lump_cida_forcing_leap.txt": "4cf26ec6c7f5405d7c31cfa2e7c01faad7802dae003768b86a520530740879e7",
+            "01022500_streamflow_qc.txt": "b6d2a5397fbab6533555040ea916d9999dd2551594318fd19bbbb3f5d9f77d8d",
+        },
+        published_as={
+            "01022500_lump_cida_forcing_leap.txt": "basin_mean_forcing/daymet/01022500_lump_cida_forcing_leap.txt",
+            "01022500_streamflow_qc.txt": "usgs_streamflow/01022500_streamflow_qc.txt",
         },
     ),
 }
@@ -55,7 +82,7 @@ def fetch(collection: str, file: str) -> Path:
                 "Unset BAYESMOD_DATA to download it."
             )
         return path
-    url = source.base_url + file
+    url = source.base_url + source.published_as.get(file, file)
     cache = pooch.os_cache("bayesmod") / collection / file
     try:
         return Path(pooch.retrieve(url, source.checksums[file], cache.name, cache.parent))

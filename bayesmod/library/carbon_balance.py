@@ -11,7 +11,7 @@ __all__ = ["ICBM", "icbm"]
 ICBM = {"k1": 0.8, "k2": 0.00605, "h": 0.13}
 
 
-@pools_model
+@pools_model(ICBM)
 def icbm(modifiers: Modifiers = ()) -> Model:
     """The pools `young` and `old`.
 

@@ -15,7 +15,7 @@ CENTURY = {
 }  # fmt: skip
 
 
-@pools_model
+@pools_model(CENTURY)
 def century(modifiers: Modifiers = ()) -> Model:
     """Century's seven carbon pools, without nitrogen.
 

@@ -27,7 +27,7 @@ YASSO05_SOILR = _RATES | {
 }  # fmt: skip
 
 
-@pools_model
+@pools_model(YASSO05)
 def yasso05(modifiers: Modifiers = ()) -> Model:
     """Wood feeds extractives, celluloses and lignin, which feed two pools of humus.
 
@@ -46,7 +46,7 @@ def yasso05(modifiers: Modifiers = ()) -> Model:
     return _yasso05(shares, modifiers, "Yasso (Liski et al. 2005, Ecological Modelling 189, 168)")
 
 
-@pools_model
+@pools_model(YASSO05_SOILR)
 def yasso05_soilr(modifiers: Modifiers = ()) -> Model:
     """SoilR's placeholder, which respires 70% of decaying wood and loses a tenth of other litter.
 
