@@ -32,7 +32,6 @@ from bayesmod.inference.verdict import (
 )
 from bayesmod.model.build import Built
 from bayesmod.model.model import Model
-from bayesmod.model.priors.base import parameter_names
 from bayesmod.model.training import Data, tables_for
 from bayesmod.workers import Workers
 
@@ -166,8 +165,7 @@ def _prepare(model: Model | pm.Model, data: Data | None) -> Recipe:
     require_type(model, Model, "a bayesmod Model or a pm.Model")
     tables = tables_for(model, data)
     model = model.learn(tables)
-    with_prior = {name for key in model.all_priors for name in parameter_names(key)}
-    if without := [name for name in model.parameters if name not in with_prior]:
+    if without := model.without_prior:
         raise InputError(f"'{without[0]}' has a start but no prior. Sampling needs one: add it.")
     return Recipe(model, tables)
 

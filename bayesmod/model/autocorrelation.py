@@ -10,7 +10,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayesmod.arrays import Array, Floats, Indices, Tensor
-from bayesmod.data.columns import numbers, refuse_rows
+from bayesmod.data.columns import column_of, dates, numbers, refuse_rows
 from bayesmod.model.field import as_input
 from bayesmod.model.labels import labels
 from bayesmod.model.observation import Observation
@@ -26,9 +26,19 @@ class Series:
     order: Indices
 
 
+def _times(table: pd.DataFrame, name: str) -> Floats:
+    """Dates count in days."""
+    column = column_of(table, name)
+    is_number = pd.to_numeric(column.astype("str"), errors="coerce").notna()
+    if is_number.mean() > 0.5:
+        return numbers(table, name)
+    moments = dates(table, name)
+    return np.asarray((moments - moments.min()) / pd.Timedelta(days=1))
+
+
 def series_of(run: Run, observation: Observation) -> Series:
     column, within = run.names.column(str(observation.correlated_over)), observation.within
-    times = numbers(run.table, column)
+    times = _times(run.table, column)
     sites = pd.factorize(labels(run.table, run.names.column(within)) if within else 0 * times)[0]
     order, previous = np.lexsort([times, sites]), np.arange(len(times))
     follows = sites[order[1:]] == sites[order[:-1]]

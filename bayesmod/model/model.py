@@ -88,14 +88,27 @@ class Model:
         arguments["groups"] = {**self.groups, **variations(changes.pop("groups", None) or {})}
         return Model(**{**arguments, "learned": None, **changes})
 
-    def vary(self, parameter: str, by: str | Sequence[str], *, pooled: bool = True) -> Model:
+    def vary(
+        self,
+        parameter: str,
+        by: str | Sequence[str],
+        *,
+        pooled: bool = True,
+        sd: Prior | str | float | None = None,
+    ) -> Model:
         """A copy in which `parameter` has a value for each group, within its prior's bounds.
 
         by: a column, "site/plot" for nested groups, or a list for crossed ones.
         pooled: the groups scatter around `parameter` with an sd that is estimated, as
             `k_site_sd`. If not, each has the parameter's prior to itself.
+        sd: the prior of that sd, on the log scale for a positive parameter and on the logit
+            scale for one with two bounds.
         """
-        return self.replace(groups={parameter: {"by": by, "pooled": pooled}})
+        groups = variations({parameter: {"by": by, "pooled": pooled}})
+        if sd is not None and not pooled:
+            raise InputError(f"vary.{parameter}: independent groups have no sd. Remove it.")
+        terms = groups[parameter].terms(parameter) if sd is not None else ()
+        return self.replace(groups=groups, priors={term.sd(parameter): sd for term in terms})
 
     def observed(self, dataset: str) -> tuple[Observation, ...]:
         return self.process.observations or self.datasets[dataset].observe or self.observe
