@@ -48,10 +48,8 @@ def predict(
     return pd.concat(parts).set_axis(table.index)
 
 
-def _statistics(
-    target: Target, given: Mapping[Tensor, Array], count: int, rng: np.random.Generator
-) -> Iterator[tuple[str, Floats]]:
-    (expected,) = evaluate([target.expected], given, count, rng)
+def refuse_undefined(target: Target, expected: Floats) -> None:
+    """`expected` has a leading axis of draws."""
     refuse_rows(
         target.table,
         ~np.isfinite(expected).all(axis=0),
@@ -59,11 +57,18 @@ def _statistics(
         f"the model gives no number for '{target.column}' here. Check the row's values: look "
         "for a log or a root of a negative number, or a division by 0.",
     )
+
+
+def _statistics(
+    target: Target, given: Mapping[Tensor, Array], count: int, rng: np.random.Generator
+) -> Iterator[tuple[str, Floats]]:
+    (expected,) = evaluate([target.expected], given, count, rng)
+    refuse_undefined(target, expected)
     yield "mean", expected.mean(axis=0)
     yield from zip(("q05", "q95"), _interval(expected), strict=True)
     bounds = np.full((2, expected.shape[1]), np.nan)
     if target.variable is not None:
-        bounds = _interval(_new_observations(target.variable, given, count, rng))
+        bounds = _interval(new_observations(target.variable, given, count, rng))
     yield from zip(("obs_q05", "obs_q95"), bounds, strict=True)
 
 
@@ -71,7 +76,7 @@ def _interval(draws: Floats) -> Floats:
     return np.quantile(np.ascontiguousarray(draws.T), INTERVAL, axis=1, overwrite_input=True)
 
 
-def _new_observations(
+def new_observations(
     variable: Tensor, given: Mapping[Tensor, Array], count: int, rng: np.random.Generator
 ) -> Floats:
     """All rows share one evenly spread set of quantiles, so a row is the same in any batch."""

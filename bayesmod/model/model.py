@@ -217,7 +217,7 @@ class Model:
         """This model with its default priors scaled to `data`, to be replayed on other data."""
         from bayesmod.model.learning import learn
 
-        return self.replace(learned=learn(self, data))
+        return self.replace(learned=learn(self.replace() if self.learned else self, data))
 
     def build(self, data: Data) -> pm.Model:
         """An ordinary generative PyMC model of a table, or of a table for each data set."""
