@@ -121,7 +121,7 @@ class Density:
 
     @classmethod
     def of(cls, built: Built) -> "Density":
-        return cls(built.pymc, getattr(built, "likelihoods", None))
+        return cls(built.pymc, built.likelihoods)
 
     @cached_property
     def _graph(self) -> Tensor:

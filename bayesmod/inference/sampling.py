@@ -31,6 +31,7 @@ from bayesmod.inference.verdict import (
     unmixed,
 )
 from bayesmod.model.build import Built
+from bayesmod.model.description import left_out
 from bayesmod.model.model import Model
 from bayesmod.model.training import Data, tables_for
 from bayesmod.workers import Workers
@@ -78,6 +79,10 @@ def sample(
     _require_at_least(draws=(draws, FEWEST_DRAWS), max_draws=(max_draws, FEWEST_DRAWS))
     recipe, shown = _prepare(model, data), Progress(progress)
     built = recipe.build()
+    if isinstance(recipe.model, Model):
+        for name in recipe.model.datasets:
+            for line in left_out(recipe.model, name):
+                shown.say(line)
     density = Density.of(built)
     method = _method_for(density, method)
     keeper = Keeper(checkpoint, recipe, density, method, chains)
@@ -123,7 +128,7 @@ def _begin(built: Built, setting: Setting, method: str, chains: int, seed: int |
         if method != "nuts":
             density.native_value  # noqa: B018 (compiled once, before any thread asks for it)
     modes: list[Mode] = []
-    grouped = getattr(built, "groups", None) or _is_hierarchical(built.pymc)
+    grouped = built.groups or _is_hierarchical(built.pymc)
     if density.differentiable and density.size <= MOST_PRECONDITIONED and not grouped:
         with setting.progress.stage("Finding the peaks"):
             modes = find_modes(density, starts, setting.workers.cores)
