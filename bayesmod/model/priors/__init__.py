@@ -6,6 +6,11 @@ from functools import partial
 from bayesmod.discovery import import_modules
 from bayesmod.errors import suggestion
 from bayesmod.model.priors.base import KINDS, Prior, make_prior
+from bayesmod.model.priors.earlier_fit import from_fit
+from bayesmod.model.priors.table import from_table
+from bayesmod.model.priors.user_defined import custom
+
+__all__ = ["custom", "from_fit", "from_table"]
 
 import_modules(__name__)
 
@@ -17,4 +22,4 @@ def __getattr__(name: str) -> Callable[..., Prior]:
 
 
 def __dir__() -> list[str]:
-    return sorted(KINDS)
+    return sorted([*KINDS, *__all__])
