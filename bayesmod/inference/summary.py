@@ -43,8 +43,22 @@ def summarise(columns: dict[str, Floats], diagnose: bool = True) -> pd.DataFrame
     return table
 
 
+_STYLES = {
+    **dict.fromkeys(["ess_bulk", "ess_tail"], "{:.0f}"),
+    **dict.fromkeys(["coverage50", "coverage90", "outside", "failed", "overlap"], "{:.0%}"),
+    **dict.fromkeys(["prior_left", "pareto_k", "max_k", "shift", "pit_distance"], "{:.2f}"),
+    **dict.fromkeys(["weight", "waic_weight", "aic_weight", "p_higher"], "{:.2f}"),
+    **dict.fromkeys(["rhat", "prior_sensitivity", "data_sensitivity", "pit", "pit_p"], "{:.3f}"),
+    **dict.fromkeys(["elpd_loo", "se", "p_loo", "loo_diff", "loo_diff_se"], "{:.1f}"),
+    **dict.fromkeys(["elpd_waic", "waic_diff", "waic_diff_se", "aic", "aic_diff"], "{:.1f}"),
+}
+
+
 def format_table(table: pd.DataFrame) -> pd.DataFrame:
-    """A summary as text, with no more digits than mean anything."""
-    styles = {"ess_bulk": "{:.0f}", "ess_tail": "{:.0f}", "rhat": "{:.3f}"}
-    shown = table.dropna(axis="columns", how="all")
-    return shown.apply(lambda column: column.map(styles.get(column.name, "{:.4g}").format))
+    """A table as text, with no more digits than mean anything. What is missing is blank."""
+
+    def as_text(column: pd.Series) -> pd.Series:
+        style = _STYLES.get(str(column.name), "{:.4g}") if column.dtype.kind == "f" else "{}"
+        return column.map(style.format).where(column.notna(), "")
+
+    return table.dropna(axis="columns", how="all").apply(as_text)

@@ -1,0 +1,29 @@
+"""Score a saved fit on a test table."""
+
+import argparse
+from pathlib import Path
+
+from bayesmod.cli import saved_fits
+from bayesmod.cli.options import add_seed
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("fit", type=Path, metavar="FIT", help="a saved fit")
+    parser.add_argument("test", type=Path, metavar="TEST.csv", help="rows that it has not seen")
+    parser.add_argument("--dataset", metavar="NAME", help="which kind of rows these are")
+    saved_fits.add_studies(parser)
+    saved_fits.add_outputs(parser)
+    add_seed(parser, default=0)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from bayesmod.data.tables import read_table
+
+    saved_fits.check_report_path(arguments.report)
+    test = read_table(arguments.test)
+    (fit,) = saved_fits.load_fits([arguments.fit], arguments.study)
+
+    from bayesmod.evaluation.scores import score
+
+    scores = score(fit, test, dataset=arguments.dataset, seed=arguments.seed)
+    saved_fits.show(arguments, scores, saved_fits.records(scores.table))
