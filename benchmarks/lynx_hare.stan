@@ -16,7 +16,8 @@ parameters {
 model {
   array[N] vector[2] z;
   z[1] = [hare0, lynx0]';
-  z[2:] = ode_rk45(rates, z[1], t[1], t[2:], alpha, beta, gamma, delta);
+  // Without a limit on the steps, wild proposals early in the warm-up take minutes.
+  z[2:] = ode_rk45_tol(rates, z[1], t[1], t[2:], 1e-5, 1e-3, 1000, alpha, beta, gamma, delta);
   [alpha, gamma] ~ normal(1, 0.5);
   [beta, delta] ~ normal(0.05, 0.05);
   [hare0, lynx0] ~ lognormal(log(10), 1);

@@ -2,8 +2,8 @@
 
     python benchmarks/time_ode.py STAN_PROGRAM
 
-STAN_PROGRAM is lynx_hare.stan, built with CmdStan. The data come from BAYESMOD_DATA. All three
-solve to a tolerance of 1e-6.
+STAN_PROGRAM is lynx_hare.stan, built with CmdStan. The data come from BAYESMOD_DATA. bayesmod
+and diffrax solve to a tolerance of 1e-6, and Stan only to 1e-5 (relative) and 1e-3 (absolute).
 """
 
 import os
@@ -26,7 +26,7 @@ POINT = {
     "alpha": 0.55, "beta": 0.028, "gamma": 0.8, "delta": 0.024,
     "hare0": 34.0, "lynx0": 5.9, "hare_sigma": 0.25, "lynx_sigma": 0.25,
 }  # fmt: skip
-SEEDS = range(1, 6)
+SEEDS = range(1, 4)
 STUDY = Path(__file__).parents[1] / "models" / "lynx_hare" / "study.toml"
 
 
@@ -96,7 +96,7 @@ def stan_run(program, pelts, seed):
         fit = model.sample(
             data,
             chains=4,
-            parallel_chains=1,
+            parallel_chains=2,
             seed=seed,
             inits=POINT,
             output_dir=folder,
