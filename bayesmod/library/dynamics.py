@@ -1,32 +1,29 @@
 """Classic differential equations. Their priors are weak: narrow them to the units of your data."""
 
 from collections.abc import Callable
+from inspect import Parameter, Signature
 from typing import Any
 
 from bayesmod.library.registry import library_model
 from bayesmod.model.model import Model
-from bayesmod.model.processes.drivers import DriverTables
 from bayesmod.model.processes.ode import ODE
 
 __all__ = ["cooling", "logistic_ode", "lotka_volterra", "microbial_soil", "sir"]
 
+_SETTINGS = [key for key in ODE.spec_keys if key not in ("ode", "initial", "define", "source")]
+
 
 def _ode_model(declare: Callable[[], dict[str, Any]]) -> Callable[..., Model]:
-    """A library model that takes `ODE`'s keys for time and drivers, and `Model.replace`'s."""
+    """A library model that takes the settings of `ODE`, and the arguments of `Model.replace`."""
 
-    def model(
-        time: str = "time",
-        origin: float | str | None = None,
-        series: str | None = None,
-        sites: str | None = None,
-        drivers: DriverTables = None,
-        **changes: Any,
-    ) -> Model:
+    def model(**options: Any) -> Model:
         keys = declare()
         priors = keys.pop("priors")
-        process = ODE(**keys, time=time, origin=origin, series=series, sites=sites, drivers=drivers)
-        return Model(process, priors=priors).replace(**changes)
+        settings = {key: options.pop(key) for key in _SETTINGS if key in options}
+        return Model(ODE(**keys | settings), priors=priors).replace(**options)
 
+    known = [Parameter(key, Parameter.KEYWORD_ONLY, default=None) for key in _SETTINGS]
+    vars(model)["__signature__"] = Signature([*known, Parameter("changes", Parameter.VAR_KEYWORD)])
     model.__name__ = model.__qualname__ = declare.__name__
     model.__doc__ = declare.__doc__
     return library_model(model)

@@ -18,6 +18,16 @@ def test_logistic_growth():
     np.testing.assert_allclose(found, 50 / (1 + 24 * np.exp(-0.8 * TIMES)), rtol=1e-5)
 
 
+def test_a_study_names_a_model_with_its_settings(tmp_path):
+    study = tmp_path / "study.toml"
+    study.write_text(
+        'data.path = "a.csv"\ndefine.N0 = "inoculum"\n'
+        'model = {library = "logistic_ode", time = "year", origin = 2000, method = "stiff"}'
+    )
+    table = pd.DataFrame({"year": 2000, "inoculum": [3, 4]})
+    np.testing.assert_allclose(solved(bm.read_study(study).model, table, "N", r=1, K=9), [[3, 4]])
+
+
 def test_cooling():
     table = pd.DataFrame({"minute": TIMES, "ambient": 20})
     (found,) = solved(bm.library.cooling(time="minute"), table, "T", k=0.2, T0=90)

@@ -66,7 +66,7 @@ class Forcing:
         run = replace(self.run, table=table)
         joined = Histories(self.ode.drivers, run, clock.time, clock.expressions()).table
         scope = Scope([replace(run, table=joined)], {})
-        times, origins = map(scope.data, clock.expressions())
+        times, origins = clock.times(scope), clock.origins(scope)
         labels = site_labels(table, series) if series else np.full(len(table), "", dtype=object)
         codes = pd.factorize(labels)[0]
         order = np.lexsort((times, codes))

@@ -73,7 +73,7 @@ def _solve_run(ode: ODE, run: Run, parameters: Mapping[str, Tensor]) -> _Solutio
     forcing = Forcing(ode, run, rates.drivers)
     scope = Scope([replace(run, table=forcing.histories.table)], {})
     ode.clock.elapsed(scope)
-    times, origins = map(scope.data, ode.clock.expressions())
+    times, origins = ode.clock.times(scope), ode.clock.origins(scope)
 
     at_origin = replace(run, table=forcing.table_at(origins, starts))
     scope = Scope([at_origin], parameters, shares_rows=True)
