@@ -20,21 +20,23 @@ def run(arguments: argparse.Namespace) -> int:
     study = read_study(arguments.study)
     tables = study.tables(arguments.data_dir)
 
+    from bayesmod.evaluation.reading.residuals import residuals
     from bayesmod.inference.likelihood.maximum import mle
 
     with study.errors():
         result = mle(study.model, tables, starts=arguments.starts, seed=arguments.seed)
         # First, because a profile may come upon a higher maximum.
         profiles = result.intervals(method="profile") if arguments.profile else None
+        left = residuals(result)
     if arguments.json:
-        record = result.to_dict()
+        record = result.to_dict() | {"pattern": left.has_pattern, "residuals": left.verdict}
         if profiles is not None:
             record["profile_intervals"] = json.loads(
                 profiles.to_json(orient="index", double_precision=15)
             )
         print(json.dumps(record, indent=2, allow_nan=False))
     else:
-        print(result)
+        print(f"{result}\n{left.verdict}")
         if profiles is not None:
             print(f"\n95% profile intervals\n{profiles.to_string(index_names=False)}")
     return 0 if result.converged else NOT_CONVERGED

@@ -111,7 +111,12 @@ def _step(
     damped = np.vstack([root[:, usable] / size, np.sqrt(damping) * np.eye(len(size))])
     triangle = np.linalg.qr(damped, mode="r")
     with np.errstate(all="ignore"):
-        target = solve_triangular(triangle, gradient[usable] / size, trans="T", check_finite=False)
+        pull = gradient[usable] / size
+        if abs(triangle.diagonal()).min() < 1e-11:
+            # Along a level ridge the gradient is only rounding, which would be followed far.
+            _, sizes, turns = np.linalg.svd(triangle)
+            pull -= (level := turns[sizes < 3e-12]).T @ (level @ pull)
+        target = solve_triangular(triangle, pull, trans="T", check_finite=False)
         scaled = solve_triangular(triangle, target, check_finite=False)
         low, high = room[:, usable] * size
         if np.isfinite(target).all() and np.any((scaled < low) | (scaled > high)):

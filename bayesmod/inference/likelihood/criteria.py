@@ -42,7 +42,9 @@ class Criteria:
     def log_jacobian(self) -> float:
         """What carries the likelihood of a transformed response back to the response itself."""
         targets = self.surface.graph.built.targets
-        return sum(float(np.sum(getattr(target, "log_jacobian", 0.0))) for target in targets)
+        return sum(
+            target.weight * float(np.asarray(target.log_jacobian).sum()) for target in targets
+        )
 
     @property
     def loglik(self) -> float | None:

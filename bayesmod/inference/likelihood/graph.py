@@ -66,7 +66,7 @@ class LikelihoodGraph:
                 self._add_block(block.variable, block.value, natural, shape)
         for variable in pooled:
             self.central[self.positions[variable]] = 0
-        self.terms = [term.replaced(self._natural) for term in terms_of(built)]
+        self.terms = list(terms_of(built, self._natural))
         self._arguments = [argument for term in self.terms for argument in term.arguments]
         self._steps = 1e-5 * np.where(self.central == 0, 1.0, abs(self.central))
 

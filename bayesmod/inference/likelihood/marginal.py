@@ -43,7 +43,10 @@ class MarginalLikelihood(Likelihood):
             )
         self.latent = np.sort(np.hstack([graph.positions[item].ravel() for item in graph.pooled]))
         super().__init__(graph, np.setdiff1d(np.arange(graph.size), self.latent))
-        self._effects = np.zeros(len(self.latent))
+        self._unit = sparse.eye_array(len(self.latent), format="csc")
+        self._last: _Mode | None = None
+        # How the likeliest effects move against each parameter, to start the next search from.
+        self._drift = np.zeros((len(self.latent), self.size))
         self._sets: list[Array] = []
 
     def learn_roles(self, points: Sequence[Floats]) -> None:
@@ -57,6 +60,24 @@ class MarginalLikelihood(Likelihood):
                 f"more than {MOST_EFFECT_SETS} pooled effects act on the same rows, which is too "
                 "many to integrate out. Sample the model."
             )
+        self._set_directions = np.zeros((2 * len(self._sets), self.graph.size))
+        for index, positions in enumerate(self._sets):
+            self._set_directions[2 * index, positions] = 1
+            self._set_directions[2 * index + 1, positions] = 1.0 + np.arange(len(positions))
+        self._learn_shortcuts(whole)
+
+    def _learn_shortcuts(self, whole: Floats) -> None:
+        """A linear model with normal errors needs one Newton step, and few differences."""
+        rows = self._expansion(whole)[2].data
+
+        def keeps_rows(positions: Array) -> bool:
+            moved = whole.copy()
+            moved[positions] += np.random.default_rng(1).uniform(0.1, 0.2, len(positions))
+            return np.allclose(self._expansion(moved)[2].data, rows, rtol=1e-12, atol=0)
+
+        self._is_quadratic = all(x.is_normal for x in self.graph.terms) and keeps_rows(self.latent)
+        is_linear = self._is_quadratic and keeps_rows(self.estimated[self.moves_mean])
+        self._keeps_volume = self.moves_mean & is_linear
 
     def _disjoint_sets(self, whole: Floats) -> Iterator[Array]:
         """Sets of effects of which a row feels at most one, such as the intercepts of sites.
@@ -79,82 +100,109 @@ class MarginalLikelihood(Likelihood):
 
     def _columns(self, found: Floats) -> Any:
         """From derivatives along each set's flat and ramp directions, a column for each effect."""
-        rows, columns, values = [], [], []
+        flat, ramp = found[:, 0::2], found[:, 1::2]
+        columns = np.empty(flat.shape, dtype=np.int64)
+        with np.errstate(all="ignore"):
+            members = np.nan_to_num(np.rint(ramp / flat) - 1)
         for index, positions in enumerate(self._sets):
-            flat, ramp = found[:, 2 * index], found[:, 2 * index + 1]
-            rows.append(touched := np.flatnonzero(flat))
-            members = np.nan_to_num(np.rint(ramp[touched] / flat[touched]) - 1)
-            members = np.clip(members, 0, len(positions) - 1).astype(int)
-            columns.append(np.searchsorted(self.latent, positions)[members])
-            values.append(flat[touched])
-        where = np.concatenate(rows), np.concatenate(columns)
-        return sparse.csc_array((np.concatenate(values), where), (len(found), len(self.latent)))
+            own = np.clip(members[:, index], 0, len(positions) - 1).astype(int)
+            columns[:, index] = np.searchsorted(self.latent, positions)[own]
+        starts = len(self._sets) * np.arange(len(found) + 1)
+        shape = len(found), len(self.latent)
+        return sparse.csr_array((flat.ravel(), columns.ravel(), starts), shape)
+
+    def _expansion(self, whole: Floats) -> tuple[float, Floats, Any]:
+        """The joint log density, its gradient by the effects, and their information's rows."""
+        found, effects = self.graph.derivatives(whole, self._set_directions), whole[self.latent]
+        scores = self._columns(np.concatenate(found.scores, axis=1).T)
+        gradient = np.bincount(scores.indices, scores.data, len(effects)) - effects
+        return found.value - effects @ effects / 2, gradient, self._columns(found.stacked)
 
     def _mode(self, point: Floats) -> _Mode:
-        latent, whole = self.latent, point @ self.directions
-        directions = np.zeros((2 * len(self._sets), self.graph.size))
-        for index, positions in enumerate(self._sets):
-            directions[2 * index, positions] = 1
-            directions[2 * index + 1, positions] = 1.0 + np.arange(len(positions))
-        effects, step, best = self._effects, self._effects, -np.inf
-        unit = sparse.eye_array(len(latent), format="csc")
+        whole, last = point @ self.directions, self._last
+        guesses = [np.zeros(len(self.latent))]
+        if last is not None:
+            move = point - last.whole[self.estimated]
+            if not move.any():
+                return last
+            guesses.insert(0, last.whole[self.latent] - self._drift @ move)
+        for guess in guesses:
+            whole[self.latent] = guess
+            with np.errstate(all="ignore"):
+                if mode := self._newton(whole):
+                    self._last = mode
+                    return mode
+        return _Mode(whole, -np.inf)
+
+    def _newton(self, whole: Floats) -> _Mode | None:
+        step, best = np.zeros(len(self.latent)), -np.inf
         for _ in range(_MOST_INNER_STEPS):
-            whole[latent] = effects
-            found = self.graph.derivatives(whole, directions)
-            joint = found.value - effects @ effects / 2
+            joint, gradient, rows = self._expansion(whole)
             if joint == -np.inf or joint < best - 1e-10 * (1 + abs(best)):
                 if not step.any():
-                    break
-                step = step / 2 if best > -np.inf else step
-                effects, step = effects - step, step * (best > -np.inf)
+                    return None
+                step = step / 2
+                whole[self.latent] -= step
                 continue
-            rows = self._columns(found.stacked)
-            gradient = self._columns(np.concatenate(found.scores, axis=1).T).sum(axis=0) - effects
             try:
-                factors = splu((rows.T @ rows + unit).tocsc(), "MMD_AT_PLUS_A", 0.0)
+                factors = splu((rows.T @ rows + self._unit).tocsc(), "MMD_AT_PLUS_A", 0.0)
             except RuntimeError:  # The information has overflowed.
-                break
+                return None
             best, step = joint, factors.solve(gradient)
-            if gradient @ step < (1e-16 if self.graph.is_exact else 1e-10):
-                self._effects = effects
+            whole[self.latent] += step
+            gain, enough = gradient @ step / 2, 1e-15 if self.graph.is_exact else 1e-10
+            if gain < (1e4 if self._is_quadratic else enough):
                 volume = np.log(abs(factors.U.diagonal())).sum() / 2
-                return _Mode(whole, float(joint - volume), rows, factors)
-            effects = effects + step
-        return _Mode(whole, -np.inf)
+                return _Mode(whole, float(joint + gain - volume), rows, factors)
+        return None
 
     def whole(self, point: Floats) -> Floats:
         return self._mode(point).whole
 
     def settle(self, point: Floats, free: Array) -> tuple[Floats, float]:
-        with np.errstate(all="ignore"):
-            return point, self._mode(point).value
+        return point, self._mode(point).value
 
-    def _root(self, point: Floats) -> Floats:
-        """The information that is left when the effects are free to take up a change."""
-        mode = self._mode(point)
-        if mode.factors is None:
-            return np.full((self.size, self.size), np.nan)
-        own = self.graph.derivatives(mode.whole, self.directions).stacked
-        taken_up = mode.factors.solve(mode.rows.T @ own)
-        return np.linalg.qr(np.vstack([own - mode.rows @ taken_up, taken_up]), mode="r")
+    def _at_mode(self, mode: _Mode) -> Slope:
+        """The joint density's gradient, and the information left once the effects can move."""
+        own = self.graph.derivatives(mode.whole, self.directions)
+        self._drift = mode.factors.solve(mode.rows.T @ own.stacked)
+        left = np.vstack([own.stacked - mode.rows @ self._drift, self._drift])
+        return Slope(own.gradient, np.linalg.qr(left, mode="r"))
 
     def slope(self, point: Floats) -> Slope:
-        root, central = self._root(point), self.graph.central[self.estimated]
+        mode, central = self._mode(point), self.graph.central[self.estimated]
+        if mode.factors is None:
+            return Slope(np.full(self.size, np.nan), np.eye(self.size))
+        joint, missed = self._at_mode(mode), np.zeros(self.size)
+        gradient, known = joint.gradient, np.sum(joint.root**2, axis=0)
         size = np.maximum(abs(point), np.where(central == 0, 1.0, abs(central)))
         with np.errstate(all="ignore"):
-            part = 1e-3 if self.graph.is_exact else 1e-2
-            steps = part * np.fmin(1 / np.linalg.norm(root, axis=0), size)
-            gradient = [self._difference(point, move) for move in np.diag(steps)]
-        return Slope(np.array(gradient), root)
+            steps = (3e-4 if self.graph.is_exact else 1e-2) * np.fmin(known**-0.5, size)
+            for index in np.flatnonzero(~self._keeps_volume):
+                gradient[index], curvature = self._differences(mode, index, steps[index])
+                missed[index] = np.fmax(abs(curvature) - known[index], 0)
+        # The effects' own information leaves out much of what is known about their sds.
+        return Slope(gradient, np.vstack([joint.root, np.diag(missed**0.5 * ~self.moves_mean)]))
 
-    def _difference(self, point: Floats, move: Floats) -> float:
-        ends = np.array([point + move, point - move])
-        ends = np.where((ends > self.lower) & (ends < self.upper), ends, point)
-        return (self._mode(ends[0]).value - self._mode(ends[1]).value) / (ends[0] - ends[1]).sum()
+    def _differences(self, mode: _Mode, index: int, step: float) -> tuple[float, float]:
+        """The first and second derivatives, from one side only if a bound is near."""
+        point = mode.whole[self.estimated]
+        moves = np.array([-step, step])
+        if point[index] - step <= self.lower[index]:
+            moves = np.array([step, 2 * step])
+        elif point[index] + step >= self.upper[index]:
+            moves = np.array([-2 * step, -step])
+        rises = []
+        for move in moves:
+            rises.append(self._mode(point + move * np.eye(self.size)[index]).value - mode.value)
+            self._last = mode
+        low, high = np.array(rises) / moves
+        bend = (high - low) / (moves[1] - moves[0])
+        return low - bend * moves[0], 2 * bend
 
     def information_root(self, point: Floats, inside: Array) -> Floats:
         """Observed, but with normal errors the means are given the variances, as in lme4."""
-        expected = self._root(point)[:, inside]
+        expected = self.slope(point).root[:, inside]
         means = self.moves_mean[inside]
         if not all(term.is_normal for term in self.graph.terms):
             return self.observed_root(point, inside, expected)

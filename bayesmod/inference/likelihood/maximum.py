@@ -69,8 +69,9 @@ def mle(
             raise InputError("`pooled` is for a hand-written pm.Model. Use `vary` or (1 | group).")
         tables = tables_for(model, data)
         model = model.learn(tables)
-        built, differentiable = build(model, tables), model.process.differentiable
-        effects = list(getattr(built, "latent", []))
+        # Without their joint prior, a formula's coefficients are coordinates in their own right.
+        built = build(model.replace(learned={**(model.learned or {}), "joint": None}), tables)
+        effects, differentiable = built.latent, model.process.differentiable
     if not built.pymc.observed_RVs and not built.pymc.potentials:
         raise InputError("the model observes nothing, so it has no likelihood. Pass `observed=`.")
 
@@ -100,7 +101,7 @@ def _default_starts(model: Model | pm.Model, surface: Likelihood) -> int:
     terms = surface.graph.terms
     is_regression = isinstance(model, Model) and model.process.key == "formula"
     if is_regression and all(term.kind in _ONE_PEAK for term in terms):
-        return 2 if surface.graph.pooled else 1
+        return 1
     cells = surface.size * sum(len(term.observed) for term in terms)
     costly = cells > _COSTLY or surface.graph.pooled or not surface.graph.differentiable
     return COSTLY_STARTS if costly or is_regression else STARTS

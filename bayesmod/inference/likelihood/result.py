@@ -14,16 +14,19 @@ from bayesmod.arrays import Array, Floats
 from bayesmod.errors import InputError, require_known
 from bayesmod.inference.likelihood import wording
 from bayesmod.inference.likelihood.criteria import Criteria
+from bayesmod.inference.likelihood.limits import predict
 from bayesmod.inference.likelihood.profile import HigherPeak, Profile, Tracer
 from bayesmod.inference.likelihood.quantities import Quantities
 from bayesmod.inference.likelihood.search import Search, finish
 from bayesmod.inference.likelihood.summit import survey
 from bayesmod.inference.likelihood.surface import Likelihood
+from bayesmod.inference.new_rows import new_rows
+from bayesmod.model.model import Model
 
 if TYPE_CHECKING:
     import pymc as pm
 
-    from bayesmod.model.model import Model
+    from bayesmod.model.expression import ExpressionLike
 
 _PROFILE_POINTS = 25
 
@@ -193,6 +196,32 @@ class MaximumLikelihood(Criteria):
         )
         table["p_value"] = np.where(of_noise, np.nan, 2 * stats.t.sf(ratios, self._freedom))
         return table
+
+    def predict(
+        self,
+        new: pd.DataFrame,
+        *,
+        dataset: str | None = None,
+        of: ExpressionLike | None = None,
+        tables: Mapping[str, pd.DataFrame] | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The rows of `new`, with the expected value `mean` and its standard error `se` added.
+
+        `lower` and `upper` are its confidence limits, and `obs_lower` and `obs_upper` the limits
+        for a new observation. A formula with a link adds `link` and `se_link`. `outside` marks
+        the rows that lie outside the training data. The other arguments are `Fit.predict`'s.
+        """
+        rows = new_rows(self.runnable_model(), self.data, new, dataset, of, tables)
+        return rows.joined(predict(self, rows, level))
+
+    def runnable_model(self) -> Model:
+        if not isinstance(self.model, Model):
+            raise InputError(
+                "this is a fit of a hand-written pm.Model, whose rows bayesmod does not know. "
+                "Use `estimates` with your own model."
+            )
+        return self.model
 
     @property
     def notes(self) -> list[str]:

@@ -34,12 +34,15 @@ def search(
     """Where the starts disagree and only one finds the best peak, as many again are tried."""
     free = np.ones(surface.size, dtype=bool)
     starts = _starts(surface, given, count, rng)
+    if count == 1:
+        peak = finish(surface, starts[0])
+        return Search(peak, [peak.value])
     peaks: list[Peak] = []
     for batch in (starts[:count], starts[count : 2 * count]):
         peaks += [climb(surface, start, free, 1e-7, _SCOUTING_STEPS) for start in batch]
         best = max(peak.value for peak in peaks)
         tied = [peak for peak in peaks if peak.value >= best - SAME_HEIGHT]
-        if len(tied) > 1 or count == 1 or surface.exactly_fitted(tied[0].point):
+        if len(tied) > 1 or surface.exactly_fitted(tied[0].point):
             break
     # Of mirror images, such as a width of either sign, the one like the start is meant.
     chosen = max(tied, key=lambda peak: np.sum(np.sign(peak.point) == np.sign(starts[0])))

@@ -61,7 +61,8 @@ def survey(surface: Likelihood, peak: Peak, labels: list[str]) -> Summit:
             "separate the outcomes, a level may have only zeros, or a curve may never level off. "
             "Remove the term, bound it with a prior such as between(), or sample the model."
         )
-    _refuse_ridge(level)
+    aliased = _aliased(surface, peak.point, inside & surface.moves_mean)
+    _refuse_ridge(level or [labels[index] for index in aliased])
     if unlimited.any():
         peak = climb(surface, peak.point, inside & ~unlimited, surface.tolerance)
         axes = _axes(surface, peak.point, inside & ~unlimited)
@@ -90,7 +91,9 @@ def _axes(surface: Likelihood, point: Floats, inside: Array) -> Floats:
 
 def _aliased(surface: Likelihood, point: Floats, inside: Array) -> Array:
     """Those coordinates that others can stand in for, to within rounding."""
-    root = surface.slope(point).root[:, inside]
+    if not inside.any():
+        return np.flatnonzero(inside)
+    root = np.nan_to_num(surface.slope(point).root[:, inside])
     norms = np.linalg.norm(root, axis=0)
     inflation = np.linalg.norm(inverse_root(root), axis=1) * norms
     return np.flatnonzero(inside)[(inflation > 1e12) | (norms == 0)]

@@ -1,7 +1,7 @@
 """A model's log-likelihood, cut where the process hands its values to the noise family."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pymc as pm
@@ -38,12 +38,6 @@ class Term:
     def on_normal_scale(self) -> Floats:
         return np.log(self.observed) if self.kind == "lognormal" else self.observed
 
-    def replaced(self, replacements: dict[Tensor, Tensor]) -> "Term":
-        tensors = [self.pointwise, *self.arguments, *self.scores]
-        first, *rest = graph_replace(tensors, replacements, strict=False)
-        count = len(self.arguments)
-        return Term(self.kind, self.observed, first, rest[:count], rest[count:], self.weight)
-
     def information_rows(self, values: Sequence[Floats], slopes: Sequence[Floats]) -> list[Floats]:
         """Without a known information, the rows' own scores estimate it."""
         with np.errstate(all="ignore"):
@@ -52,12 +46,18 @@ class Term:
         return [np.where(np.isfinite(row), row * np.sqrt(self.weight), 0.0) for row in rows]
 
 
-def terms_of(built: Built) -> Iterator[Term]:
+def terms_of(built: Built, values: dict[Tensor, Tensor]) -> Iterator[Term]:
+    """With `values` in place of the model's random variables."""
     model = built.pymc
+    weights = {target.variable: target.weight for target in built.targets}
     for variable in model.observed_RVs:
-        yield _observed_term(variable, model.rvs_to_values[variable])
+        others = {name: value for name, value in values.items() if name is not variable}
+        term = _observed_term(graph_replace(variable, others, strict=False), values[variable])
+        yield replace(term, weight=weights.get(variable, 1.0))
+    weightings = {f"{variable.name}_weighting" for variable in model.observed_RVs if weights}
     for potential in model.potentials:
-        yield _opaque_term(potential, np.empty(0))
+        if potential.name not in weightings:
+            yield _opaque_term(graph_replace(potential, values, strict=False), np.empty(0))
 
 
 def _observed_term(variable: Tensor, value: Tensor) -> Term:

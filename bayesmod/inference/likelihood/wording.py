@@ -9,6 +9,8 @@ import numpy as np
 
 from bayesmod.errors import listing
 from bayesmod.inference.likelihood.search import SAME_HEIGHT
+from bayesmod.model.description import left_out
+from bayesmod.model.model import Model
 
 if TYPE_CHECKING:
     from bayesmod.inference.likelihood.result import MaximumLikelihood
@@ -16,6 +18,9 @@ if TYPE_CHECKING:
 
 def notes(result: MaximumLikelihood) -> Iterator[str]:
     summit, labels = result.summit, np.array(result.coordinate_labels, dtype=object)
+    if isinstance(result.model, Model):
+        for dataset in result.model.datasets:
+            yield from (f"{sentence}." for sentence in left_out(result.model, dataset))
     if not result.converged:
         yield (
             "Not converged: the likelihood was still rising. Give better values under `start`, "

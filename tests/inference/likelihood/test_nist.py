@@ -60,3 +60,12 @@ def test_the_power_of_a_filament_with_an_intercept(data_dir):
     model = bm.Model(bm.Curve("a + b * x^p"), "y", start={"a": 0, "b": 1, "p": 1})
     result = mle(model, problem(data_dir, "DanWood")[1])
     assert result.estimates["p"] == pytest.approx(3.37287, abs=2e-5)
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_a_linear_problem_as_a_formula(data_dir, name):
+    certified, table = problem(data_dir, name)
+    terms = [f"I({term.partition('*')[2]})" for term in certified["model"].split(" + ")[1:]]
+    result = mle(bm.regression("y ~ " + " + ".join(terms)), table)
+    assert_certified(result, certified)
+    assert result.r2 == pytest.approx(certified["r_squared"])

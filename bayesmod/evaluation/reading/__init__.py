@@ -1,0 +1,1 @@
+"""Read a fit, whether it was sampled or found by maximum likelihood."""

@@ -1,0 +1,163 @@
+"""One observed column of a fit, seen in the same way for both kinds of fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesmod.arrays import Array, Floats
+from bayesmod.data.columns import find_column
+from bayesmod.errors import InputError, listing, require_known
+from bayesmod.inference.coverage import as_numbers, grouping_columns, predictor_columns
+from bayesmod.inference.fit import Fit
+from bayesmod.inference.likelihood.limits import Neighbourhood
+from bayesmod.inference.likelihood.result import MaximumLikelihood
+from bayesmod.kernels.interpret import evaluate
+from bayesmod.model.build import Built, Target, build
+from bayesmod.model.model import Model
+from bayesmod.model.processes.formula import Formula
+
+type AnyFit = Fit | MaximumLikelihood
+
+_LIMITS = ("mean", "lower", "upper", "obs_lower", "obs_upper")
+_QUANTILES = ("mean", "q05", "q95", "obs_q05", "obs_q95")
+_MOST_DRAWS, _FEWEST_DRAWS, _MOST_CELLS = 500, 60, 5_000_000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Each row's expected value and sd. `play` spans the ways in which the fit can move them."""
+
+    mean: Floats
+    sd: Floats
+    play: Floats
+
+
+@dataclass(frozen=True)
+class View:
+    fit: AnyFit
+    model: Model
+    built: Built
+    target: Target
+
+    @property
+    def label(self) -> str:
+        """What was observed, such as "log(mass)"."""
+        assert self.target.observation is not None
+        several = len(self.model.datasets) > 1
+        return f"{self.target.dataset}: " * several + self.target.observation.label
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.target.table
+
+    @property
+    def observed(self) -> Floats:
+        return np.asarray(self.target.values)
+
+    @property
+    def level(self) -> float:
+        """The share that the limits of `predict` cover."""
+        return 0.9 if isinstance(self.fit, Fit) else 0.95
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        return predictor_columns(self.model, self.target.dataset, self.table)
+
+    @cached_property
+    def groups(self) -> set[str | None]:
+        return {find_column(self.table, name) for name in grouping_columns(self.model)}
+
+    @cached_property
+    def predictors(self) -> dict[str, Array]:
+        """The columns that differ between rows: numbers, dates, or else labels as text."""
+        found = {}
+        for name in self.inputs:
+            column = self.table[name]
+            if column.nunique() > 1:
+                values = None if self._is_label(name) else as_numbers(self.table, name)
+                values = column.to_numpy() if column.dtype.kind == "M" else values
+                found[name] = column.astype(str).to_numpy(str) if values is None else values
+        return found
+
+    def _is_label(self, name: str) -> bool:
+        process = self.model.process
+        variables = process.terms.variables if isinstance(process, Formula) else ()
+        factors = {item.column for item in variables if item.function == "factor" and item.column}
+        columns = {find_column(self.table, own) for own in factors}
+        return name in self.groups | columns or self.table[name].dtype.kind == "b"
+
+    @property
+    def numeric(self) -> list[str]:
+        return [name for name, values in self.predictors.items() if values.dtype.kind == "f"]
+
+    def typical_rows(self, count: int, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """Copies of a row with each number at its mean, and each label at its commonest."""
+        row = self.table.iloc[[0] * count].reset_index(drop=True)
+        row.attrs = {}
+        for name, values in self.predictors.items():
+            row[name] = np.nanmean(values) if name in self.numeric else self.table[name].mode()[0]
+        for name, value in (at or {}).items():
+            require_known([name], map(str, self.table.columns), "column")
+            row[name] = value
+        return row
+
+    def predict(self, new: pd.DataFrame) -> pd.DataFrame:
+        """`mean`, its `lower` and `upper` limits, and `obs_lower` and `obs_upper`."""
+        dataset = self.target.dataset
+        predicted = self.fit.predict(new, dataset=dataset)
+        prefix = f"{self.target.column}_" if len(self.model.observed(dataset)) > 1 else ""
+        names = _QUANTILES if isinstance(self.fit, Fit) else _LIMITS
+        table = predicted[[prefix + name for name in names]].set_axis(_LIMITS, axis="columns")
+        return table.assign(outside=predicted["outside"])
+
+    @cached_property
+    def fitted(self) -> Fitted:
+        target, built = self.target, self.built
+        if isinstance(self.fit, MaximumLikelihood):
+            near = Neighbourhood(self.fit)
+            mean, play = near.linearised(built, target.expected)
+            variance = mean * np.nan
+            if target.variance is not None:
+                variance = near.linearised(built, target.variance)[0]
+        else:
+            draws = self.fit.parameter_draws(self.model)
+            total = len(next(iter(draws.values())))
+            count = min(total, _MOST_DRAWS, max(_FEWEST_DRAWS, _MOST_CELLS // len(self.table)))
+            chosen = np.linspace(0, total - 1, count).astype(int)
+            given = built.given({name: values[chosen] for name, values in draws.items()}, 0)
+            (means,) = evaluate([target.expected], given, count)
+            mean, variance = means.mean(axis=0), means[0] * np.nan
+            play = (means - mean).T / np.sqrt(count)
+            if target.variance is not None:
+                variance = np.median(evaluate([target.variance], given, count)[0], axis=0)
+        return Fitted(mean, np.sqrt(variance) + np.zeros_like(mean), play)
+
+
+def views(fit: AnyFit, column: str | None = None, dataset: str | None = None) -> list[View]:
+    """One for each observed column of each data set, or for those that are named."""
+    if not isinstance(fit, Fit | MaximumLikelihood):
+        raise InputError(f"expected the result of sample() or mle(), but got {fit!r:.80}.")
+    model = fit.runnable_model()
+    if not fit.data:
+        raise InputError("this fit was not calibrated here, and has no data to be read against.")
+    built = build(model, fit.data) if isinstance(fit, Fit) else fit.surface.graph.built
+    targets = built.targets
+    if dataset is not None:
+        require_known([dataset], model.datasets, "data set")
+        targets = [target for target in targets if target.dataset == dataset]
+    if column is not None:
+        require_known([column], {target.column: None for target in targets}, "observed column")
+        targets = [target for target in targets if target.column == column]
+    return [View(fit, model, built, target) for target in targets]
+
+
+def only_view(fit: AnyFit, column: str | None, dataset: str | None) -> View:
+    found = views(fit, column, dataset)
+    if len(found) > 1:
+        labels = listing(view.label for view in found)
+        raise InputError(f"the fit observes {labels}. Choose one with `column` and `dataset`.")
+    return found[0]

@@ -1,0 +1,114 @@
+"""Rank models of the same data by AIC."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from bayesmod.data.columns import numbers
+from bayesmod.errors import InputError, listing, located, require_known
+from bayesmod.inference.likelihood.maximum import mle
+from bayesmod.inference.likelihood.result import MaximumLikelihood
+from bayesmod.inference.likelihood.summit import NoMaximum
+from bayesmod.model.model import Model
+from bayesmod.model.processes.formula import Formula, regression
+from bayesmod.model.training import Data
+
+type Candidate = str | Model | MaximumLikelihood
+
+_COLUMNS = {"k": "k", "R2": "r2", "logLik": "loglik", "AIC": "aic", "AICc": "aicc", "BIC": "bic"}
+
+
+def select(
+    models: Mapping[str, Candidate] | Iterable[Candidate],
+    data: Data | None = None,
+    *,
+    family: str = "normal",
+    by: str = "AIC",
+) -> pd.DataFrame:
+    """Fit each model by maximum likelihood, and rank them, best first.
+
+    A model is a formula of the given `family`, a Model, or a result of `mle`. `by` is "AIC",
+    "AICc" or "BIC". A model without a sound maximum gets no weight, and a `note` says why.
+    """
+    require_known([by], ["AIC", "AICc", "BIC"], "criterion")
+    rows, results = {}, {}
+    for name, model in _named(models).items():
+        try:
+            with located(name):
+                model = regression(model, family) if isinstance(model, str) else model
+                result = model if isinstance(model, MaximumLikelihood) else mle(model, data)
+        except NoMaximum as error:
+            rows[name] = {"note": str(error).removeprefix(f"{name}: ").partition(". ")[0]}
+            continue
+        results[name] = result
+        rows[name] = {column: getattr(result, key) for column, key in _COLUMNS.items()}
+        rows[name]["note"] = _flaw(result, rows[name][by])
+    _require_same_data(results)
+    table = pd.DataFrame(
+        list(rows.values()), pd.Index(list(rows), name="model"), [*_COLUMNS, "note"]
+    )
+    notes = table.pop("note")
+    table = table.astype(float).astype({"k": "Int64"})
+    ranked = table[by].where(notes == "")
+    table = table[["k", "R2", "logLik", by]].assign(**{f"d{by}": ranked - ranked.min()})
+    support = np.exp(-table[f"d{by}"] / 2)
+    table["weight"] = support / support.sum()
+    if notes.any():
+        table["note"] = notes
+    return table.sort_values(f"d{by}", kind="stable")
+
+
+def _named(models: Mapping[str, Candidate] | Iterable[Candidate]) -> dict[str, Candidate]:
+    if isinstance(models, str) or not isinstance(models, Iterable):
+        raise InputError("expected a list of formulas or models, or a dict of them by name.")
+    if isinstance(models, Mapping):
+        named = dict(models)
+    else:
+        named = {}
+        for number, item in enumerate(models, 1):
+            model = item.model if isinstance(item, MaximumLikelihood) else item
+            name = model if isinstance(model, str) else f"model {number}"
+            if isinstance(model, Model) and isinstance(model.process, Formula):
+                name = model.process.text
+            named[f"{name} ({number})" if name in named else name] = item
+    if not named:
+        raise InputError("there is no model to rank. Give at least one.")
+    return named
+
+
+def _flaw(result: MaximumLikelihood, criterion: float | None) -> str:
+    if result.is_exact:
+        return "no residual freedom" if result.df_residual == 0 else "exact fit"
+    if not result.converged:
+        return "not converged"
+    return "too few values for this criterion" if criterion is None else ""
+
+
+def _require_same_data(results: Mapping[str, MaximumLikelihood]) -> None:
+    """Equal counts are not enough: the rows, their values and their weights must agree."""
+    cells = {name: _cells(result) for name, result in results.items()}
+    for name, own in list(cells.items())[1:]:
+        first, others = next(iter(cells.items()))
+        if odd := own ^ others:
+            rows = dict.fromkeys(
+                row for row, *_ in sorted(odd, key=lambda cell: str(cell).zfill(60))
+            )
+            raise InputError(
+                f"'{first}' and '{name}' do not explain the same observations: they differ in "
+                f"the rows {listing(rows, most=5)}, or in counts against measurements. "
+                "Fit both to the same rows and response."
+            )
+
+
+def _cells(result: MaximumLikelihood) -> set[tuple[object, ...]]:
+    graph = result.surface.graph
+    if not graph.built.targets:
+        return {cell for term in graph.terms for cell in enumerate(term.observed.tolist())}
+    cells: set[tuple[object, ...]] = set()
+    for target in graph.built.targets:
+        assert target.observation is not None
+        values = numbers(target.table, target.column)
+        kind = target.column, target.weight, target.observation.family.discrete
+        cells |= {(*cell, *kind) for cell in zip(target.table.index, values.tolist(), strict=True)}
+    return cells
