@@ -13,13 +13,13 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from simulated_series import HARDER_KINDS, KINDS, pair
 
 
-def share_found(test, kind, count, coupling, length):
+def share_found(test, kind, count, coupling, length, surrogates):
     options = {"cause": "x", "effect": "y", "by": "site" if kind == "ten sites" else None}
     options |= {"samples": 1} if test is TESTS["ccm"] else {}  # only the plot uses the samples
     found = 0
     for seed in range(count):
         if test is not TESTS["granger"]:
-            options["seed"] = seed
+            options |= {"seed": seed, "surrogates": surrogates}
         found += test(pair(kind, seed, coupling, n=length), **options).significant
     return f"{found / count:.1%}" if count else "-"
 
@@ -28,7 +28,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=500)
     parser.add_argument("--coupled", type=int, default=50)
-    parser.add_argument("--length", type=int, default=240)
+    parser.add_argument("--length", type=int, default=120)
+    parser.add_argument("--surrogates", type=int, help="99 is enough for the 5%% level, and quicker")
     parser.add_argument("--kinds", nargs="+", choices=KINDS + HARDER_KINDS, default=KINDS)
     parser.add_argument("--methods", nargs="+", default=list(TESTS))
     arguments = parser.parse_args()
@@ -36,7 +37,7 @@ if __name__ == "__main__":
     print("|---" * (1 + 2 * len(arguments.methods)) + "|")
     for kind in arguments.kinds:
         cells = [
-            share_found(TESTS[name], kind, count, coupling, arguments.length)
+            share_found(TESTS[name], kind, count, coupling, arguments.length, arguments.surrogates)
             for name in arguments.methods
             for count, coupling in [(arguments.pairs, 0.0), (arguments.coupled, 0.5)]
         ]

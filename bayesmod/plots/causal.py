@@ -21,7 +21,8 @@ _TITLES = {
 def plot_test(method: str, title: str, statistic: float, curves: Curves) -> Figure:
     figure, axes = panels(_TITLES[method], size=(5 if method == "granger" else 3.4, 3))
     figure.suptitle(literal(title), fontsize=11, x=0.02, ha="left")
-    axes[0].get_gridspec().update(top=0.8)  # type: ignore[union-attr]
+    for panel in axes:
+        panel.set_position(panel.get_position().shrunk(1, 0.87))
     if method == "granger":
         _explained(axes[0], curves)
         return figure
@@ -41,7 +42,7 @@ def _explained(panel: Axes, curves: Curves) -> None:
     lags = np.arange(1, len(shares) + 1)
     panel.bar(lags, shares, 0.6, color=INK)
     panel.axhline(100 * curves["chance"][0], color=ACCENT, label="expected by chance")
-    panel.set(xlabel="lag (steps)", ylabel="forecast variance explained (%)")
+    panel.set(xlabel="lag (steps)", ylabel="error variance removed (%)")
     panel.set(xticks=lags[:: 1 + len(lags) // 13], xlim=(0, len(lags) + 1))
     panel.legend(fontsize=8, frameon=False)
 

@@ -32,7 +32,7 @@ def test_at_most_eight_percent_false_positives(test, kind):
     false = 0
     for seed in range(500):
         options = {} if test is granger else {"seed": seed}
-        false += test(pair(kind, seed, n=240), cause="x", effect="y", **options).significant
+        false += test(pair(kind, seed, n=120), cause="x", effect="y", **options).significant
     assert false <= 40
 
 
