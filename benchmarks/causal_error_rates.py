@@ -29,7 +29,7 @@ if __name__ == "__main__":
     parser.add_argument("--pairs", type=int, default=500)
     parser.add_argument("--coupled", type=int, default=50)
     parser.add_argument("--length", type=int, default=120)
-    parser.add_argument("--surrogates", type=int, help="99 is enough for the 5%% level, and quicker")
+    parser.add_argument("--surrogates", type=int, help="19 make a quick, valid test at 5%%")
     parser.add_argument("--kinds", nargs="+", choices=KINDS + HARDER_KINDS, default=KINDS)
     parser.add_argument("--methods", nargs="+", default=list(TESTS))
     arguments = parser.parse_args()

@@ -6,7 +6,6 @@ Usage: python models/rain_and_flow/study.py [OUT_DIR]
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import bayesmod as bm
@@ -39,14 +38,13 @@ def main(out: Path) -> None:
             result.plot().savefig(out / f"{result.method}_{cause}_to_{effect}.png", dpi=150)
             print(result, end="\n\n")
 
-    # Floods multiply the flow, so a linear forecast suits its logarithm better.
-    river["log_flow"] = np.log(river["flow"])
-    links = diagram(river, ["rain", "temperature", "log_flow"], time="date")
+    print(granger(river, cause="rain", effect="flow", given="temperature", time="date"), end="\n\n")
+    links = diagram(river, ["rain", "flow"], time="date")
     links.plot().savefig(out / "diagram.png", dpi=150)
     print(links, end="\n\n")
 
     data, without_rain, with_rain = lagged_regressions(
-        river, cause="rain", effect="log_flow", time="date"
+        river, cause="rain", effect="flow", time="date"
     )
     models = {"without rain": without_rain, "with rain": with_rain}
     print(bm.compare({name: bm.sample(model, data, seed=1) for name, model in models.items()}))

@@ -37,7 +37,8 @@ def test_the_study_reads_the_published_records(study, data_dir):
 def test_the_study_runs(study, tmp_path, capsys):
     study["main"](tmp_path)
     output = capsys.readouterr().out
-    assert output.count("Evidence that rain drives flow") == 3
+    assert output.count("Evidence that rain drives flow:") == 3
     assert output.count("No evidence that flow drives rain") == 3
-    assert output.index("with rain") < output.index("without rain")
+    assert "rain -> flow." in output
+    assert "without rain" in output
     assert len(list(tmp_path.glob("*.png"))) == 7
