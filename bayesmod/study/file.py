@@ -17,9 +17,13 @@ from bayesmod.errors import InputError, located, require_known, require_type
 from bayesmod.library.registry import MODELS
 from bayesmod.model.dataset import DataSet
 from bayesmod.model.model import ONLY_DATASET, Model
+from bayesmod.study.priors import gather_priors
 from bayesmod.study.user_code import resolve_functions
 
-SECTIONS = ("data", "model", "observe", "priors", "define", "start", "columns", "tables", "vary")
+SECTIONS = (
+    *("data", "model", "observe", "priors", "priors_from"),
+    *("define", "start", "columns", "tables", "vary"),
+)
 _READING_KEYS = tuple(inspect.signature(read_table).parameters)[1:]
 _FILE_KEYS = ("path", "public", *_READING_KEYS)
 _DATASET_KEYS = tuple(inspect.signature(DataSet).parameters)
@@ -78,6 +82,8 @@ def read_study(path: str | Path) -> Study:
             for column, keys in observed.items() if isinstance(observed, dict) else ():
                 if isinstance(keys, dict):
                     observed[column] = resolve_functions(keys, path.parent)
+        if sources := document.pop("priors_from", None):
+            document["priors"] = gather_priors(sources, document.get("priors", {}), path.parent)
         document["model"] = resolve_functions(document["model"], path.parent)
         return Study(path, Model.from_spec(document, _library_model(document["model"])), files)
 
