@@ -16,12 +16,12 @@ from bayesmod.arrays import Array
 from bayesmod.data.columns import numbers, source_of
 from bayesmod.errors import InputError, located, require_known
 from bayesmod.inference import store
+from bayesmod.inference.new_rows import new_rows
 from bayesmod.inference.summary import flatten, format_table, summarise
 from bayesmod.inference.verdict import Verdict
-from bayesmod.model.expression import ExpressionLike, expression, reference
+from bayesmod.model.expression import ExpressionLike
 from bayesmod.model.model import Model
 from bayesmod.model.naming import variable_name
-from bayesmod.model.training import split_tables, tables_for
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -136,33 +136,18 @@ class Fit:
         `mean`, `q05` and `q95` describe the expected value, and `obs_q05` and `obs_q95` a new
         observation; those two are empty where the noise is unknown. With several observed
         columns, each name has the column's in front. `of` predicts any other expression.
+        `outside` marks the rows that lie outside the training data, and `outside_because` says how.
         `tables` replaces side tables, such as drivers.
         `model` supplies again a model whose Python was not stored.
         """
         from bayesmod.inference.prediction import predict
 
         model = self.runnable_model(model)
-        if dataset is None and len(model.datasets) > 1:
-            names = ", ".join(model.datasets)
-            raise InputError(f"say with `dataset` which kind of rows these are: {names}.")
-        dataset = next(iter(model.datasets)) if dataset is None else dataset
-        require_known([dataset], model.datasets, "data set")
-        given = {**split_tables(model, self.data)[1], **(tables or {}), dataset: new}
-        own, side_tables = split_tables(model, tables_for(model, given, every=False))
-        table = own[dataset]
-        outputs = None
-        if of is not None or not model.observed(dataset):
-            value = reference(model.process.outputs[0]) if of is None else expression(of)
-            outputs = {str(value): value}
-        predicted = predict(
-            model, self.parameter_draws(model), dataset, table, side_tables, outputs, seed
+        rows = new_rows(model, self.data, new, dataset, of, tables)
+        draws = self.parameter_draws(model)
+        return rows.joined(
+            predict(model, draws, rows.dataset, rows.table, rows.side_tables, rows.outputs, seed)
         )
-        for name in predicted.columns.intersection(table.columns):
-            renamed = f"{name}_input"
-            while renamed in table:
-                renamed += "_input"
-            table = table.rename(columns={name: renamed})
-        return table.assign(**{name: predicted[name].to_numpy() for name in predicted})
 
     def log_likelihood(self, model: Model | None = None) -> xr.Dataset:
         """Of each observation under each draw. A large one is not stored, but computed here."""

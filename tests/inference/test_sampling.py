@@ -172,3 +172,9 @@ def test_a_bug_in_the_users_code_is_raised_and_not_counted():
         pm.Normal("y", Buggy()(pm.Normal("x")), observed=0.0)
     with pytest.raises(ZeroDivisionError, match="a bug of the user's"):
         sample(model)
+
+
+def test_priors_that_contradict_each_other_are_named():
+    model = BOUNDED.replace(priors={"m": "between(k, 3)", "k": "LogNormal(1, 1)"})
+    with pytest.raises(bm.InputError, match="'m' cannot be drawn.*limits stay in order"):
+        sample(model, pd.DataFrame({"y": [0.0]}))
