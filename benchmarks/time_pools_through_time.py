@@ -140,15 +140,13 @@ def calibrate():
 def project(sites=10_000, draws=100, part=500):
     from scipy.linalg import expm
 
-    from bayesmod.inference.projection import project
-
     rng, table = np.random.default_rng(0), climate(sites)
     values = pd.DataFrame({name: YASSO20[name] * rng.lognormal(0, 0.05, draws) for name in FREE})
     fit = bm.Fit.from_draws(model(), values)
     options = {"of": "total", "tables": {"climate": table}, "cores": 1}
-    project(fit, rows(1, [YEARS]), **options)
+    bm.project(fit, rows(1, [YEARS]), **options)
     start = time.process_time()
-    projection = project(fit, rows(sites, range(1, YEARS + 1)), **options)
+    projection = bm.project(fit, rows(sites, range(1, YEARS + 1)), **options)
     ours = time.process_time() - start
 
     drivers = peer_drivers(table[: part * YEARS])
@@ -162,7 +160,7 @@ def project(sites=10_000, draws=100, part=500):
     theirs = fastest(lambda: peer(0), 2) * draws * sites / part
     one_draw = bm.Fit.from_draws(model(), values[:1])
     np.testing.assert_allclose(
-        project(one_draw, rows(part, [YEARS]), **options).rows["mean"], peer(0)
+        bm.project(one_draw, rows(part, [YEARS]), **options).rows["mean"], peer(0)
     )
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"| {len(projection.rows):,} rows, {draws} draws | CPU s | Ratio |\n|---|---|---|")

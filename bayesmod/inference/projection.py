@@ -118,9 +118,8 @@ def _statistics(values: Floats) -> Floats:
     """From (scenario, draw, row) to (statistic, scenario, row)."""
     values = np.ascontiguousarray(values.transpose(0, 2, 1))
     kinds = [values, values - values[0]] if len(values) > 1 else [values]
-    # NumPy sorts short rows faster than it partitions them.
     return np.concatenate(
-        [[kind.mean(axis=-1), *np.quantile(np.sort(kind), INTERVAL, axis=-1)] for kind in kinds]
+        [[kind.mean(axis=-1), *np.quantile(kind, INTERVAL, axis=-1)] for kind in kinds]
     )
 
 

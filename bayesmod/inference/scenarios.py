@@ -26,8 +26,8 @@ from bayesmod.model.training import split_tables, tables_for
 
 PRIOR_DRAWS = 4000
 _MOST_CELLS = 4_000_000
-_MOST_DRIVER_ROWS = 25_000
-_MOST_DRIVEN_SITES = 250
+_MOST_DRIVER_ROWS = 40_000
+_MOST_DRIVEN_SITES = 400
 
 type Tables = Mapping[str, pd.DataFrame]
 type Draws = dict[str, Array]
@@ -86,22 +86,26 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Runner:
-    """The model of each scenario, and what to ask of it. It is small, and travels to workers."""
+    """The model of each scenario, and what to ask of it. It travels to the workers."""
 
     models: list[Model]
     names: list[str]
     dataset: str
     of: Expression | None
     seed: int
+    #: Without a column of sites, a row's drivers may stand in rows of another chunk.
+    whole_tables: Tables
 
-    def values(self, chunk: Chunk, draws: Draws) -> Floats:
-        """By scenario, draw and row. Sites that the fit never saw are the same in each scenario."""
+    def values(self, chunk: Chunk, draws: Draws, typical: bool = False) -> Floats:
+        """By scenario, draw and row. Groups that the fit never saw are drawn, or `typical`."""
         results = []
         for name, model, tables in zip(self.names, self.models, chunk.tables, strict=True):
             with located(f"scenario '{name}'"):
                 of = self.of and {str(self.of): self.of}
-                built = build_for_new_rows(model, {**tables, self.dataset: chunk.rows}, draws, of)
-                given = {tensor: draws[key] for key, tensor in built.parameters.items()}
+                own = {**tables, self.dataset: chunk.rows}
+                built = build_for_new_rows(model, own, draws, of, whole_tables=self.whole_tables)
+                given = built.given(draws, self.seed)
+                given |= {effect: 0 * given[effect] for effect in built.unseen if typical}
                 rng = np.random.default_rng([self.seed, chunk.number])
                 (values,) = evaluate([built.targets[0].expected], given, count_of(draws), rng)
                 problem = "the model gives no number here. Check the row, and its drivers."
@@ -146,7 +150,10 @@ class Plan:
                 )
                 models.append(_changed(model, dataset, expressions(item.set, "set")))
                 self.tables.append({**shared, **self._side_tables(item.tables)})
-        self.runner = Runner(models, [*scenarios], dataset, _output(model, dataset, of), seed)
+        whole = {} if self.drivers.series else {dataset: self.rows}
+        self.runner = Runner(
+            models, [*scenarios], dataset, _output(model, dataset, of), seed, whole
+        )
         self.weights = numbers(self._holding(weight), weight) if weight else np.ones(len(rows))
         self.groups, self.group_table = self._grouped(by)
 

@@ -145,7 +145,7 @@ def sobol(
 
 
 def _totals(runner: Runner, draws: Draws, chunk: Chunk) -> tuple[Indices, Floats]:
-    return chunk.totals(runner.values(chunk, draws))
+    return chunk.totals(runner.values(chunk, draws, typical=True))
 
 
 def _sd(values: Floats) -> Floats:

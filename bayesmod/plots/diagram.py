@@ -12,8 +12,8 @@ from bayesmod.arrays import Floats
 from bayesmod.errors import InputError
 from bayesmod.model.meaning import Namespace
 from bayesmod.model.model import Model
-from bayesmod.model.parameters import scope_without_rows
 from bayesmod.model.processes.pools import Pools
+from bayesmod.model.scope import scope_without_rows
 from bayesmod.plots.style import ACCENT, INK, MUTED, SERIES, literal
 
 # All lengths are in inches.

@@ -111,3 +111,18 @@ def test_the_command_line(fit, tmp_path, command):
     assert list(pd.read_csv(out).total_order) == pytest.approx([1, 1], abs=0.05)
     status, _, error = command("project", *given, *futures, "--out", tmp_path / "none.csv")
     assert (status, "would be lost" in error) == (2, True)
+
+
+def test_a_new_group_is_the_same_in_every_scenario_and_chunk(monkeypatch):
+    monkeypatch.setattr(scenarios, "_MOST_DRIVEN_SITES", 2)
+    keys = {"series": "site", "drivers": {"litter": {"extend": "hold"}}}
+    pools = bm.Pools({"C": "k"}, inputs={"C": "litter"}, **keys)
+    model = bm.Model(pools, bm.observe("C_seen", sd=1), priors={"k": "LogNormal(-1, 0.1)"})
+    seen = {"data": ROWS.assign(zone=list("nnsss") * 2, C_seen=1), "litter": LITTER}
+    model = model.vary("k", by="zone").learn(seen)
+    rows, futures = ROWS[:5].assign(zone="new"), {"now": {}, "again": {}}
+    result = project(model, rows, futures, tables={"litter": LITTER}, by="site")
+    per_litter = result.total_draws[0] / SITES.area.to_numpy()
+    assert per_litter == pytest.approx(np.tile(per_litter[:, :1], 5))
+    assert per_litter.std() > 0
+    assert (result.rows.difference_q95 == 0).all()

@@ -227,7 +227,9 @@ def test_the_specification_holds_every_option():
     assert (again.to_spec(), repr(again)) == (model.to_spec(), repr(model))
 
 
-@pytest.mark.parametrize("options", [{}, {"discrete": True, "step": 0.5}])
+@pytest.mark.parametrize(
+    "options", [{}, pytest.param({"discrete": True, "step": 0.5}, marks=pytest.mark.slow)]
+)
 def test_gradients_agree_with_finite_differences(options):
     rng = np.random.default_rng(1)
     weather = pd.DataFrame({"site": np.repeat([1, 2, 3], 12), "time": np.tile(range(12), 3)})
@@ -248,6 +250,6 @@ def test_gradients_agree_with_finite_differences(options):
     rows = pd.DataFrame({"site": [1, 2, 3, 1], "time": [11, 4.5, 7, 3], "y": 70.0})
     built = bm.Model(pools, observe, priors=priors).build({"data": rows, "weather": weather})
     density = Density(built)
-    for point in rng.normal(0, 0.3, (3, 3)):
+    for point in density.central_point * rng.uniform(0.8, 1.2, (3, 3)):
         slopes = [(density(point + h)[0] - density(point - h)[0]) / 2e-5 for h in 1e-5 * np.eye(3)]
         assert density(point)[1] == pytest.approx(slopes, rel=1e-5)

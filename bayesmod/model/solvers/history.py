@@ -257,7 +257,7 @@ def _checked(table: pd.DataFrame, name: str) -> Array:
     if is_text and column.notna().all() and pd.to_numeric(column, errors="coerce").isna().any():
         return column.to_numpy()
     values = numbers(table, name)
-    return column.to_numpy() if is_text or column.dtype.kind in "iu" else values
+    return column.to_numpy() if is_text or column.dtype.kind in "iub" else values
 
 
 def _record(table: pd.DataFrame, rows: Indices, all_times: Floats, options: DriverTable) -> Record:
