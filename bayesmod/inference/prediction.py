@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.tensor.random.op import RandomVariable
 from scipy.stats import qmc
 
 from bayesmod.arrays import Array, Floats, Tensor
@@ -86,6 +87,19 @@ def new_observations(
     try:
         variable = pm.icdf(variable, quantile, warn_rvs=False)
     except NotImplementedError:
-        return evaluate([variable], given, total, rng)[0]
+        return _row_by_row(variable, given, total, rng)
     quantiles = qmc.LatinHypercube(1, scramble=False, rng=rng).random(total)[:, 0]
     return evaluate([variable], {**given, quantile: quantiles}, total, rng)[0]
+
+
+def _row_by_row(
+    variable: Tensor, given: Mapping[Tensor, Array], total: int, rng: np.random.Generator
+) -> Floats:
+    """Without a quantile function, every row starts from the same random numbers."""
+    op = variable.owner.op
+    if not isinstance(op, RandomVariable):
+        return evaluate([variable], given, total, rng)[0]
+    seed = rng.integers(2**31)
+    parameters = np.broadcast_arrays(*evaluate(op.dist_params(variable.owner), given, total, rng))
+    rows = zip(*(values.T for values in parameters), strict=True)
+    return np.column_stack([op.rng_fn(np.random.default_rng(seed), *row, (total,)) for row in rows])

@@ -80,15 +80,6 @@ def build_for_new_rows(
     return built
 
 
-def _share_one_vector(model: Model, built: Built) -> bool:
-    """Whether a formula's coefficients each have one value for all rows."""
-    predictors = {name for value in model.process.data_expressions() for name in value.names}
-    tables = [table for item in model.datasets.values() for table in (item.set, *item.sum_over)]
-    special = {*model.groups, *({name for table in tables for name in table} - predictors)}
-    known = {*built.parameters, *model.fixed} - special
-    return bool(model.coefficients) and known >= {*model.coefficients}
-
-
 class _Builder:
     def __init__(
         self, model: Model, known: Mapping[str, Array] | None = None, needs_noise: bool = True
@@ -104,9 +95,7 @@ class _Builder:
             built.parameters = {name: x for name, x in built.parameters.items() if name in known}
         # What a scope needs beside the parameters: their vector, and the effects of new groups.
         self.values = dict(built.parameters)
-        if _share_one_vector(model, built):
-            scope = scope_without_rows(Namespace(model), built.parameters)
-            built.coefficients = pt.stack([scope.lookup(x).tensor for x in model.coefficients])
+        if built.coefficients is not None and {*self.values, *model.fixed} >= {*model.coefficients}:
             self.values[COEFFICIENTS] = built.coefficients
 
     def add_observed(self, tables: Mapping[str, pd.DataFrame]) -> None:

@@ -39,7 +39,10 @@ class Target:
 
 @dataclass(frozen=True)
 class GroupEffects:
-    """One group term: its `effects` by name, made from as many `standard` normal vectors."""
+    """One group term: its `effects` by name, made from as many free vectors.
+
+    Those are `standard` normal, except in a model that the sampler has centred.
+    """
 
     term: GroupTerm
     standard: list[Tensor]
@@ -49,9 +52,10 @@ class GroupEffects:
 @dataclass
 class Built:
     """coefficients: a formula's, stacked into the one vector that the likelihood uses.
-    joint: the vector of those with a default prior, of which each is an element.
+    vector: the same values, where possible as the vector that they were taken from.
     unseen: standard normal variables for groups that the training data lacked, with their labels.
     likelihoods: for some observed variables, their summed log density in a cheaper form.
+    arrays: a hand-written model's other deterministics, to be stored but not summarised.
     """
 
     pymc: pm.Model
@@ -61,15 +65,17 @@ class Built:
     start: Mapping[str, float] = field(default_factory=dict)
     groups: list[GroupEffects] = field(default_factory=list)
     coefficients: Tensor | None = None
-    joint: Tensor | None = None
+    vector: Tensor | None = None
     unseen: dict[Tensor, Sequence[str]] = field(default_factory=dict)
     likelihoods: dict[Tensor, Tensor] = field(default_factory=dict)
+    arrays: list[Tensor] = field(default_factory=list)
 
     @classmethod
     def of_pymc(cls, pymc: pm.Model) -> "Built":
         """A hand-written model."""
         derived = {item.name: item for item in pymc.deterministics if item.ndim == 0}
-        return cls(pymc, {item.name: item for item in pymc.free_RVs}, derived)
+        arrays = [item for item in pymc.deterministics if item.ndim]
+        return cls(pymc, {item.name: item for item in pymc.free_RVs}, derived, arrays=arrays)
 
     @property
     def latent(self) -> list[Tensor]:

@@ -59,6 +59,11 @@ class GroupTerm:
     def sd(self, subject: str) -> str:
         return f"{self.name(subject)}_sd"
 
+    def holds(self, other: GroupTerm) -> bool:
+        """Whether `other` has effects on the same thing, in groups nested in these."""
+        nested = {*self.grouping.columns} < {*other.grouping.columns}
+        return nested and (self.subjects, self.suffix) == (other.subjects, other.suffix)
+
     def correlation(self, first: str, second: str) -> str:
         """Beyond the first subject they are partial ones, so that any values are possible."""
         kind = "cor" if first == self.subjects[0] else "partial_cor"

@@ -139,7 +139,7 @@ def _check_groups(model: Model) -> None:
                         "prior of its own, such as between(0, 1)."
                     )
     for key, prior in model.given_priors.items():
-        if model.groups and isinstance(prior, Prior):
+        if model.groups and model.learned and isinstance(prior, Prior):
             _check_follows_groups(model, key, prior)
 
 

@@ -1,9 +1,11 @@
 """The random variable of an observed column."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 
 from bayesmod.arrays import Floats, Tensor
 from bayesmod.data.columns import MissingInput, find_column
@@ -12,7 +14,7 @@ from bayesmod.model.autocorrelation import correlated_variable
 from bayesmod.model.expression import Expression
 from bayesmod.model.field import Level, as_input
 from bayesmod.model.meaning import Column
-from bayesmod.model.observation import LIMITS, Observation
+from bayesmod.model.observation import Observation
 from bayesmod.model.response import censoring_limits
 from bayesmod.model.scope import Run, Scope
 
@@ -86,8 +88,29 @@ def noisy_variable(
         )
     distribution, parameters = family.distribution(output, **arguments)
     if as_recorded and observation.limits:
-        limits = zip(LIMITS, censoring_limits(run, observation, values is not None), strict=True)
-        lower, upper = (as_input(x) if key in observation.limits else None for key, x in limits)
-        uncensored = distribution.dist(**parameters)
-        return pm.Censored(name, uncensored, lower, upper, observed=observed, dims=dims)
+        lower, upper = map(as_input, censoring_limits(run, observation, values is not None))
+        methods = _censored(distribution, [*parameters], observation)
+        inputs = lower, upper, *parameters.values()
+        return pm.CustomDist(name, *inputs, **methods, observed=observed, dims=dims)
     return distribution(name, **parameters, observed=observed, dims=dims)
+
+
+def _censored(distribution: Any, names: list[str], observation: Observation) -> dict[str, Any]:
+    """`pm.Censored` has no density of its own: deriving one copies the parameters' variables."""
+
+    def uncensored(parameters: Sequence[Tensor], size: Tensor | None = None) -> Tensor:
+        return distribution.dist(**dict(zip(names, parameters, strict=True)), size=size)
+
+    def dist(lower: Tensor, upper: Tensor, *rest: Tensor) -> Tensor:
+        return pt.clip(uncensored(rest[:-1], size=rest[-1]), lower, upper)
+
+    def logp(value: Tensor, lower: Tensor, upper: Tensor, *parameters: Tensor) -> Tensor:
+        variable = uncensored(parameters)
+        density = pm.logp(variable, value)
+        if "detection_limit" in observation.limits:
+            density = pt.switch(value <= lower, pm.logcdf(variable, lower), density)
+        if "upper_limit" in observation.limits:
+            density = pt.switch(value >= upper, pm.logccdf(variable, upper), density)
+        return density
+
+    return {"dist": dist, "logp": logp, "class_name": "Censored"}

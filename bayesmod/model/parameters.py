@@ -18,7 +18,7 @@ from bayesmod.model.model import Model
 from bayesmod.model.naming import prior_order, variable_name
 from bayesmod.model.priors.base import KINDS, Argument, Prior, parameter_names
 from bayesmod.model.scope import Scope, scope_without_rows
-from bayesmod.model.varied import to_bounded, to_unbounded
+from bayesmod.model.varied import to_bounded, to_unbounded, typical_bounds
 
 
 def create_parameters(model: Model) -> Built:
@@ -33,12 +33,37 @@ def create_parameters(model: Model) -> Built:
     for name in model.without_prior:
         kind = pm.HalfFlat if _is_group_sd(model, name) else pm.Flat
         created[name] = kind(variable_name(name), **_dims(model, name))
-    groups = [create_effects(model, term, scope) for term in model.group_terms if model.learned]
-    created |= {name: effect for group in groups for name, effect in group.effects.items()}
+    stacked = None
+    if _share_one_vector(model):
+        stacked = pt.stack([scope.lookup(name).tensor for name in model.coefficients])
+    # Stacking the elements of a vector again would make the graph depend on their number.
+    is_whole = None not in (stacked, joint) and not model.given_priors.keys() & {
+        *model.coefficients
+    }
+    vector, groups = joint if is_whole else stacked, []
+    for term in model.group_terms if model.learned else ():
+        groups.append(create_effects(model, term, scope, vector))
+        created |= groups[-1].effects
     derived = _create_derived(model, scope) | _create_group_values(model, scope)
     parameters = {name: created[name] for name in model.parameters}
     pymc = pm.modelcontext(None)
-    return Built(pymc, parameters, derived, start=model.all_starts, groups=groups, joint=joint)
+    return Built(
+        pymc,
+        parameters,
+        derived,
+        start=model.all_starts,
+        groups=groups,
+        coefficients=stacked,
+        vector=vector,
+    )
+
+
+def _share_one_vector(model: Model) -> bool:
+    """Whether a formula's coefficients each have one value for all rows."""
+    predictors = {name for value in model.process.data_expressions() for name in value.names}
+    tables = [table for item in model.datasets.values() for table in (item.set, *item.sum_over)]
+    special = {*model.groups, *({name for table in tables for name in table} - predictors)}
+    return bool(model.coefficients) and not special & {*model.coefficients}
 
 
 def _is_group_sd(model: Model, name: str) -> bool:
@@ -109,10 +134,10 @@ def _create_group_values(model: Model, scope: Scope) -> dict[str, Tensor]:
     for name, variation in model.groups.items() if model.learned else ():
         bounds = [end for end in bounds_of(model, name) if end]
         if variation.pooled and not Namespace(model).sources(bounds):
-            ends = [end and scope.evaluate(end).tensor for end in bounds_of(model, name)]
+            ends = typical_bounds(scope, name)
             typical = to_unbounded(scope.parameter(name), ends)
             for term in variation.terms(name):
-                if not any({*other.columns} < {*term.grouping.columns} for other in variation.by):
+                if not any(other.holds(term) for other in variation.terms(name)):
                     value = to_bounded(typical + scope.parameter(term.effect(name)), ends)
                     label, dims = term.name(name), dimension_of(model, term.grouping)
                     values[label] = pm.Deterministic(variable_name(label), value, dims=dims)

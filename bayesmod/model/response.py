@@ -17,6 +17,7 @@ from bayesmod.model.parser import Call, Name, Node, Number, walk
 from bayesmod.model.scope import Run, Scope
 
 _MARKS = dict(zip(LIMITS, "<>", strict=True))
+_OUTCOMES = {"true": 1, "false": 0, "yes": 1, "no": 0, "present": 1, "absent": 0}
 _RESULT = "`result"
 
 
@@ -29,6 +30,10 @@ def _cells(table: pd.DataFrame, observation: Observation) -> tuple[Floats, dict[
         marked = {name: text.str.startswith(_MARKS[name]).to_numpy(bool) for name in marked}
         table = table.copy()
         table[cells.name] = text.str.lstrip("".join(_MARKS[name] for name in marked))
+    if observation.family.discrete and not pd.api.types.is_numeric_dtype(cells):
+        words = cells.astype("str").str.strip().str.lower().map(_OUTCOMES)
+        table = table.copy()
+        table[cells.name] = words.astype(object).fillna(cells.astype(object))
     return numbers(table, observation.column, blanks=True), marked
 
 

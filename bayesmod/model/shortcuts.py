@@ -16,14 +16,12 @@ from bayesmod.model.processes.formula import Formula
 def cheaper_likelihoods(model: Model, built: Built) -> dict[Tensor, Tensor]:
     if built.coefficients is None:
         return {}
-    # Stacking the elements of a vector again would make the graph depend on their number.
-    is_whole = built.joint is not None and not model.given_priors.keys() & {*model.coefficients}
-    vector = built.joint if is_whole else built.coefficients
+    vector = built.vector
     likelihoods = {}
     for target in built.targets:
         if _is_least_squares(model, target):
             likelihoods[target.variable] = _least_squares(model, target, vector)
-        elif is_whole:
+        elif vector is not built.coefficients:
             total = pm.logp(target.variable, built.pymc.rvs_to_values[target.variable]).sum()
             likelihoods[target.variable] = graph_replace(total, {built.coefficients: vector})
     return likelihoods

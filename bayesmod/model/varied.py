@@ -64,12 +64,17 @@ def varied_parameter(scope: Scope, name: str) -> Field:
     by_row = scope.with_names(
         dataset=DataSet(columns=scope.runs[0].names.dataset.columns), overrides={}
     )
-    typical, bounds = by_row.with_names(typical=True), bounds_of(model, name)
-    ends = [end and by_row.evaluate(end) for end in bounds]
+    ends = [end and by_row.evaluate(end) for end in bounds_of(model, name)]
     level = scope.joint([field.level for field in (*effects, *ends) if field])
-    unbounded = to_unbounded(value, [end and typical.evaluate(end).tensor for end in bounds])
+    unbounded = to_unbounded(value, typical_bounds(by_row.with_names(typical=True), name))
     shifted = sum((effect.at(level) for effect in effects), unbounded)
     return Field(to_bounded(shifted, [end and end.at(level) for end in ends]), level)
+
+
+def typical_bounds(scope: Scope, name: str) -> Ends:
+    return [
+        end and scope.evaluate(end).tensor for end in bounds_of(scope.runs[0].names.model, name)
+    ]
 
 
 def to_unbounded(value: Tensor, ends: Ends) -> Tensor:

@@ -104,6 +104,11 @@ class Encoder:
         column = column_of(run.table, name)
         if isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(column):
             return True
+        if pd.api.types.is_datetime64_any_dtype(column):
+            raise InputError(
+                f"the column '{name}' holds dates. Turn them into a number of days, or write "
+                f"factor({name}) for an effect of each date."
+            )
         if pd.api.types.is_numeric_dtype(column):
             return False
         texts = pd.Series(as_labels(column), dtype="str")

@@ -1,7 +1,9 @@
 """PyMC's continuous distributions, under its names and in its argument order."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from bayesmod.arrays import Tensor
 from bayesmod.errors import InputError
@@ -96,6 +98,8 @@ class Distribution(PriorKind):
         bounds = {name: value for name, value in arguments.items() if name in self.keywords}
         rest = {name: value for name, value in arguments.items() if name not in bounds}
         distribution = getattr(pm, self.name)
+        if bounds:
+            bounds = self._own_bounds(rest) | bounds
         try:
             if bounds:
                 return [pm.Truncated(names[0], distribution.dist(**rest), **bounds, dims=dims)]
@@ -103,6 +107,17 @@ class Distribution(PriorKind):
         except (TypeError, ValueError) as error:
             usage = f"{self.name}({', '.join(self.arguments)})"
             raise InputError(f"PyMC refuses these arguments ({error}). See {usage}.") from error
+
+    def _own_bounds(self, arguments: Mapping[str, Tensor]) -> dict[str, Any]:
+        """PyMC forgets them once the other side is truncated."""
+        # At exactly 0 the log of the distribution function has no gradient.
+        zero = sys.float_info.min if any(value.owner for value in arguments.values()) else 0.0
+        ends = zip(_BOUNDS, _SUPPORTS.get(self.name, (None, None)), strict=True)
+        return {
+            key: arguments.get(end, zero) if isinstance(end, str) else float(end) or zero
+            for key, end in ends
+            if end is not None
+        }
 
 
 class Between(Distribution):
