@@ -47,6 +47,14 @@ COLLECTIONS = {
             "HarvardForest14CO2.rda": "d1991e742d7c77b59543e797c8bac69ac2a4ae64f8b0554d0ba163151fa66ad6",
         },
     ),
+    "sidb_Reichstein2000": Collection(
+        credit="Reichstein et al. (2000), doi:10.1016/S0038-0717(00)00002-X, through SIDb. MIT.",
+        base_url="https://raw.githubusercontent.com/SoilBGC-Datashare/sidb/"
+        "46f714b2fbee35fe195c35d299b2f6c26e2827a7/data/Reichstein2000/",
+        checksums={
+            "timeSeries.csv": "035019ecfd4eb6a1c025e6a6ef61d6c3e5c751347b102ba950734aba3ac9bb9a"
+        },
+    ),
     "camels": Collection(
         credit="CAMELS, Newman et al. (2015), doi:10.5194/hess-19-209-2015, from "
         "NeuralHydrology's test data. BSD-3-Clause.",

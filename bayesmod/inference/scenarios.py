@@ -53,7 +53,8 @@ def model_and_draws(source: Fit | Model, model: Model | None, seed: int) -> tupl
         return model, source.parameter_draws(model)
     require_type(source, Model, "a Fit or a Model")
     names = [name for key in source.all_priors for name in parameter_names(key)]
-    known = build_for_new_rows(source, {}, None).parameters
+    built = build_for_new_rows(source, {}, None)
+    known, names = built.parameters, [*names, *(x for group in built.groups for x in group.effects)]
     tensors = {name: known[name] for name in names if name in known}
     try:
         values = evaluate([*tensors.values()], {}, PRIOR_DRAWS, np.random.default_rng(seed))
