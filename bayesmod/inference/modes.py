@@ -14,7 +14,8 @@ from bayesmod.inference.starts import Starts
 from bayesmod.kernels.pointers import FINITE, RAISED
 from bayesmod.threads import thread_map
 
-STARTS_AT_A_TIME, MOST_STARTS = 8, 32
+STARTS_AT_A_TIME, ENOUGH_STARTS, MOST_STARTS = 8, 32, 128
+_CONFIRMING_SHARE = 0.25
 # Cheap searches get more starts. Counting evaluations, not seconds, keeps a seed repeatable.
 EVALUATION_BUDGET = 1500
 # A peak that holds less than this share of the best one's mass is not a rival.
@@ -103,7 +104,12 @@ def find_modes(density: Density, starts: Starts, cores: int) -> list[Mode]:
         found = thread_map(lambda z: _climb(density, starts.geometry, z), batch, cores)
         ends += [end for end, _ in found]
         evaluations += sum(count for _, count in found)
-        if evaluations > EVALUATION_BUDGET:
+        heights = np.sort([value for _, value in ends])[::-1]
+        # A best peak that few starts reach suggests that a better one is still to be found.
+        confirmed = (heights > heights[0] - 2 - density.size / 4).mean() >= _CONFIRMING_SHARE
+        if evaluations > 20 * EVALUATION_BUDGET:
+            break
+        if confirmed and (evaluations > EVALUATION_BUDGET or len(ends) >= ENOUGH_STARTS):
             break
 
     modes: list[Mode] = []

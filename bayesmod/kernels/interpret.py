@@ -26,6 +26,7 @@ from pytensor.tensor.shape import Shape
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from bayesmod.arrays import Array, Tensor
+from bayesmod.errors import InputError
 
 _CHUNK_BYTES = 2**26
 _FIRST_CHUNK = 8
@@ -169,7 +170,14 @@ class _Chunk:
         else:
             shape = tuple(size.at(0))
         arrays = [value.data if value.per_draw else value.data[None] for value in parameters]
-        drawn = node.op.rng_fn(self.rng, *arrays, (self.draws, *shape))
+        try:
+            drawn = node.op.rng_fn(self.rng, *arrays, (self.draws, *shape))
+        except ValueError as error:
+            raise InputError(
+                f"'{node.outputs[1]}' cannot be drawn for some values of what it depends on "
+                f"({error}). Bound those, so that an sd stays above 0 and limits stay in order: "
+                "for two ordered rates, write slow = between(0, fast)."
+            ) from error
         return np.asarray(drawn, node.outputs[1].dtype)
 
     def _draw_by_draw(self, node: Apply, inputs: list[_Value]) -> list[_Value]:
@@ -195,9 +203,14 @@ class _Chunk:
         return [
             _Value(self.rng)
             if isinstance(name.type, RandomType)
-            else _Value(np.array(column), True)
+            else _Value(_stacked(column), True)
             for name, column in zip(node.outputs, columns, strict=True)
         ]
+
+
+def _stacked(draws: Sequence[Any]) -> Array:
+    """A lone draw is a large one, and is not copied."""
+    return np.asarray(draws[0])[None] if len(draws) == 1 else np.array(draws)
 
 
 _REDUCTIONS: dict[type, np.ufunc] = {

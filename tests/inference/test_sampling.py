@@ -178,3 +178,14 @@ def test_priors_that_contradict_each_other_are_named():
     model = BOUNDED.replace(priors={"m": "between(k, 3)", "k": "LogNormal(1, 1)"})
     with pytest.raises(bm.InputError, match="'m' cannot be drawn.*limits stay in order"):
         sample(model, pd.DataFrame({"y": [0.0]}))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_one_narrow_peak_among_many_is_found(seed):
+    priors = {"a": "HalfNormal(5)", "period": "between(2, 20)"}
+    model = bm.Model(
+        bm.Curve("a * sin(2 * pi * t / period)"), bm.observe("y", sd=0.5), priors=priors
+    )
+    design = pd.DataFrame({"t": np.linspace(0, 30, 60)})
+    fit = sample(model, bm.simulate(model, design, {"a": 2, "period": 3.7}, seed=1).data, seed)
+    assert fit.converged and fit.summary().loc["period", "mean"] == pytest.approx(3.7, abs=0.05)
