@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
@@ -13,7 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesmod.arrays import Array
-from bayesmod.data.columns import numbers, source_of
+from bayesmod.data.columns import numbers, refuse_rows, source_of
 from bayesmod.errors import InputError, located, require_known
 from bayesmod.inference import store
 from bayesmod.inference.new_rows import new_rows
@@ -72,14 +73,17 @@ class Fit:
         if not len(draws):
             raise InputError(f"{source_of(draws)}: there are no draws. Give at least one row.")
         noise = {
-            name
+            name: observation.family.arguments[argument]
             for dataset in model.datasets
             for observation in model.observed(dataset)
-            for name in observation.estimated.values()
+            for argument, name in observation.estimated.items()
         }
         if absent := [name for name in model.parameters if name not in {*draws.columns, *noise}]:
             raise InputError(f"there is no value for the parameter '{absent[0]}'. Add one.")
         values = {name: numbers(draws, name) for name in model.parameters if name in draws}
+        for name in noise.keys() & values.keys():
+            impossible = (values[name] <= 0) & noise[name].positive
+            refuse_rows(draws, impossible, name, "this must be above 0. Correct it.")
         build_for_new_rows(model, {}, values)
         posterior = xr.Dataset(
             {variable_name(name): (("chain", "draw"), item[None]) for name, item in values.items()},
@@ -214,6 +218,10 @@ class Fit:
 
     def __repr__(self) -> str:
         return f"{format_table(self._summary).to_string()}\n\n{self.verdict}"
+
+    def _repr_html_(self) -> str:
+        verdict = html.escape(repr(self.verdict)).replace("\n", "<br>")
+        return f"{format_table(self._summary).to_html()}<p>{verdict}</p>"
 
 
 def load(path: str | Path) -> Fit:

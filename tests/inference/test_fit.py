@@ -129,3 +129,14 @@ def test_a_damaged_fit_is_refused(fit, tmp_path):
     (tmp_path / "posterior.nc").write_bytes(b"not a fit")
     with pytest.raises(bm.InputError, match="missing, damaged"):
         bm.load(tmp_path)
+
+
+def test_an_impossible_sd_is_refused():
+    with pytest.raises(bm.InputError, match="sigma': this must be above 0"):
+        bm.Fit.from_values(MODEL, {"a": 1, "CO2 g/m2/d_sigma": -1})
+
+
+def test_a_notebook_shows_a_name_as_text():
+    model = bm.Model(bm.Curve("`<script>` * x"), start={"<script>": 1})
+    page = bm.Fit.from_values(model, {"<script>": 2})._repr_html_()
+    assert "&lt;script&gt;" in page and "<script>" not in page
