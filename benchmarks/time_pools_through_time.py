@@ -1,14 +1,17 @@
 """Yasso20 on simulated plots, each with 100 years of its own changing climate and litter.
 
-python benchmarks/time_pools_through_time.py gradient | calibrate | project [SITES]
+python benchmarks/time_pools_through_time.py gradient | calibrate [PLOTS] | project [SITES]
 """
 
+import os
 import resource
 import sys
 import time
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import expm
+from threadpoolctl import threadpool_limits
 
 import bayesmod as bm
 from bayesmod.library import YASSO20
@@ -130,16 +133,14 @@ def gradient():
     )
 
 
-def calibrate():
-    data, start, cpu = simulated(), time.perf_counter(), time.process_time()
+def calibrate(plots=500):
+    data, start, cpu = simulated(plots), time.perf_counter(), time.process_time()
     fit = bm.sample(model(), data, seed=1)
     print(fit, {name: YASSO20[name] for name in FREE}, sep="\n")
     print(f"{time.perf_counter() - start:.0f} s, {time.process_time() - cpu:.0f} CPU s")
 
 
 def project(sites=10_000, draws=100, part=500):
-    from scipy.linalg import expm
-
     rng, table = np.random.default_rng(0), climate(sites)
     values = pd.DataFrame({name: YASSO20[name] * rng.lognormal(0, 0.05, draws) for name in FREE})
     fit = bm.Fit.from_draws(model(), values)
@@ -172,4 +173,7 @@ def project(sites=10_000, draws=100, part=500):
 
 if __name__ == "__main__":
     task = {"gradient": gradient, "calibrate": calibrate, "project": project}[sys.argv[1]]
+    if task is not calibrate:  # On more cores, a peer's idle threads would count as its work.
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+        threadpool_limits(1)
     task(*map(int, sys.argv[2:]))

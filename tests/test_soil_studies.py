@@ -21,7 +21,8 @@ def test_one_pool_identifies_only_a_ratio(models_dir):
     spread = np.log(fit.draws()).std()
     assert spread["stock_per_NPP"] < 0.05 * spread["k"]
     findings = " ".join(bm.check(fit).findings["parameters"])
-    assert "alpha / k" in findings or "k / alpha" in findings
+    assert "known only in combination" in findings
+    assert "alpha and k" in findings
 
 
 @pytest.mark.slow

@@ -253,3 +253,9 @@ def test_gradients_agree_with_finite_differences(options):
     for point in density.central_point * rng.uniform(0.8, 1.2, (3, 3)):
         slopes = [(density(point + h)[0] - density(point - h)[0]) / 2e-5 for h in 1e-5 * np.eye(3)]
         assert density(point)[1] == pytest.approx(slopes, rel=1e-5)
+
+
+def test_a_closed_loop_has_no_equilibrium():
+    loop = {"transfers": {"a -> b": 1, "b -> a": 1}, "inputs": {"a": 1}, "spin_up": True}
+    with pytest.raises(bm.InputError, match="no steady state, .* respire nothing"):
+        run(bm.Pools({"a": 1, "b": 2}, **loop), {"time": [1]})

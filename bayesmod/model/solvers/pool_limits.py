@@ -82,3 +82,12 @@ def _of_steady_state(pools: Pools, scope: Scope) -> Iterator[Limit]:
                 "Leave out such rows, or compare with the stocks at a time.",
                 strict=True,
             )
+    active = [pool for pool in pools.rates if not pools.is_inert(pool, scope)]
+    exits = [pools.respired_share(pool, scope) for pool in active] + [*pools.losses.values()]
+    if active:
+        yield Limit(
+            call("max", ZERO, *exits),
+            "there is no steady state, as the pools pass on all that decays and respire nothing",
+            "Lower a share, or compare with the stocks at a time.",
+            strict=True,
+        )

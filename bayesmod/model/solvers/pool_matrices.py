@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from bayesmod.model.processes.pools import Pools
 
 ZERO, ONE = expression(0), expression(1)
+# Similar times need as many squarings. Sorting further would scatter rows beyond the cache.
+_SORTED_TOGETHER = 2048
 
 
 def call(function: str, *arguments: Expression) -> Expression:
@@ -69,7 +71,8 @@ class PoolMatrices:
     def exponentiate(self, matrices: Matrices, elapsed: Floats) -> tuple[Tensor, Level, Indices]:
         """The exponential of each distinct (matrix, time), those pairs, and each row's place."""
         pairs = self.scope.joint([matrices.level, Level.of_values(elapsed, "elapsed")])
-        by_time = pairs.first[np.argsort(elapsed[pairs.first], kind="stable")]
+        windows = np.arange(pairs.size) // _SORTED_TOGETHER
+        by_time = pairs.first[np.lexsort((elapsed[pairs.first], windows))]
         exponentials = ops.exponentiate(
             matrices.tensor,
             index_input(matrices.level.codes[by_time]),
