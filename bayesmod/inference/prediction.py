@@ -1,6 +1,7 @@
 """Predict new rows from draws of the parameters."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -69,7 +70,17 @@ def _statistics(
     yield from zip(("q05", "q95"), _interval(expected), strict=True)
     bounds = np.full((2, expected.shape[1]), np.nan)
     if target.variable is not None:
-        bounds = _interval(new_observations(target.variable, given, count, rng))
+        assert target.observation is not None
+        problem = (
+            f"the model's output here is impossible for a {target.observation.family_name} "
+            f"observation of '{target.column}'. Check the row's values, or use an equation or "
+            "link that stays in range."
+        )
+        negative = target.observation.family.discrete & (expected < 0).any(axis=0)
+        refuse_rows(target.table, negative, None, problem)
+        with np.errstate(invalid="ignore"):
+            bounds = _interval(new_observations(target.variable, given, count, rng))
+        refuse_rows(target.table, ~np.isfinite(bounds).all(axis=0), None, problem)
     yield from zip(("obs_q05", "obs_q95"), bounds, strict=True)
 
 
@@ -101,5 +112,8 @@ def _row_by_row(
         return evaluate([variable], given, total, rng)[0]
     seed = rng.integers(2**31)
     parameters = np.broadcast_arrays(*evaluate(op.dist_params(variable.owner), given, total, rng))
-    rows = zip(*(values.T for values in parameters), strict=True)
-    return np.column_stack([op.rng_fn(np.random.default_rng(seed), *row, (total,)) for row in rows])
+    outcomes = np.full(parameters[0].shape, np.nan)
+    for index, row in enumerate(zip(*(values.T for values in parameters), strict=True)):
+        with suppress(ValueError):  # Impossible arguments leave NaN.
+            outcomes[:, index] = op.rng_fn(np.random.default_rng(seed), *row, (total,))
+    return outcomes

@@ -103,8 +103,8 @@ def _create_coefficients(model: Model, created: dict[str, Tensor]) -> Tensor | N
         return None
     chosen = [model.coefficients.index(name) for name in names]
     mean, root = np.array(joint["mean"])[chosen], np.array(joint["root"])[chosen]
-    if len(names) < len(model.coefficients):
-        root = np.linalg.qr(root.T, mode="r").T
+    # A triangular root keeps the intercept, which groups leave uncertain, on an axis of its own.
+    root = np.linalg.qr(root[::-1].T, mode="r").T[::-1, ::-1]
     pm.modelcontext(None).add_coord("coefficient_axis", range(len(names)))
     standard = pm.Normal("coefficients_standard", dims="coefficient_axis")
     vector = as_input(mean) + pt.dot(as_input(root), standard)

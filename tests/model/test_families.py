@@ -218,3 +218,13 @@ def test_the_interval_of_a_count_is_the_same_in_any_batch():
     values = {"(Intercept)": 7, "x": 1, "y_theta": 5}
     fit = bm.Fit.from_values(bm.regression("y ~ x", "negative_binomial").learn(table), values)
     pd.testing.assert_frame_equal(fit.predict(table)[2:], fit.predict(table[2:]))
+
+
+@pytest.mark.parametrize(
+    ("family", "arguments"),
+    [("lognormal", {"sd": 1}), ("gamma", {"shape": 2}), ("poisson", {}), ("bernoulli", {})],
+)
+def test_a_prediction_that_the_family_cannot_give_is_refused(family, arguments):
+    model = bm.Model(bm.Curve("1 - k * t"), bm.observe("y", family, **arguments), start={"k": 1})
+    with pytest.raises(bm.InputError, match=f"impossible for a {family}"):
+        bm.Fit.from_values(model, {"k": 1}).predict(pd.DataFrame({"t": [0.5, 3]}))
