@@ -1,6 +1,7 @@
 """Rank models of the same data by AIC."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,7 @@ def select(
     "AICc" or "BIC". A model without a sound maximum gets no weight, and a `note` says why.
     """
     require_known([by], ["AIC", "AICc", "BIC"], "criterion")
-    rows, results = {}, {}
+    rows, results = dict[str, dict[str, Any]](), {}
     for name, model in _named(models).items():
         try:
             with located(name):

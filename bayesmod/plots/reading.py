@@ -11,6 +11,7 @@ from bayesmod.arrays import Array, Floats
 from bayesmod.plots.style import ACCENT, INK, MUTED, SERIES, literal, panels
 
 _MOST_POINTS = 5000
+_MANY_COLOURS = (*SERIES, "#56b4e9", "#e377c2", "#8c564b", "#17becf", "#c00000", "#9acd32")
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ def _grid(titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
 
 
 def _name_axes(panel: Axes, x: str, y: str) -> None:
-    panel.set_xlabel(literal(x), fontsize=9)
+    if not any(label.get_rotation() for label in panel.get_xticklabels()):  # Else there is no room.
+        panel.set_xlabel(literal(x), fontsize=9)
     panel.set_ylabel(literal(y), fontsize=9)
 
 
@@ -78,22 +80,23 @@ def model_on_data(contents: Sequence[Panel]) -> Figure:
     for panel, content in zip(axes, contents, strict=True):
         layers, lines = content.layers, []
         count = sum(len(layer.data_y) for layer in layers)
+        palette = SERIES if len(layers) <= len(SERIES) else _MANY_COLOURS
         for index, layer in enumerate(layers):
-            colour = SERIES[index % len(SERIES)]
+            colour = palette[index % len(palette)]
             data_x, x = _positions(panel, layer.data_x, layer.x)
             _scatter(panel, data_x, layer.data_y, colour if len(layers) > 1 else MUTED, count)
             if layer.joined:
                 lines += panel.plot(x, layer.mean, color=colour, linewidth=1.5)
                 for band, alpha in ((layer.inner, 0.25), (layer.outer, 0.08)):
-                    if band is not None:
+                    if band is not None and palette is SERIES:
                         panel.fill_between(x, *band, color=colour, alpha=alpha, linewidth=0)
             elif layer.inner is None:
                 _scatter(panel, x, layer.mean, colour, count)
             else:
                 panel.vlines(x, *layer.inner, color=colour, linewidth=2)
                 panel.plot(x, layer.mean, "o", color=colour, markersize=4)
-        if 1 < len(lines) <= len(SERIES):
-            panel.legend(lines, [literal(item.label) for item in layers], fontsize=8, frameon=False)
+        if 1 < len(lines) <= len(palette):
+            panel.legend(lines, [literal(item.label) for item in layers], fontsize=7, frameon=False)
         _name_axes(panel, content.x_label, content.y_label)
     return figure
 

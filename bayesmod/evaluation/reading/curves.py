@@ -114,8 +114,8 @@ def _on_data(view: View, x: str) -> tuple[str, str, str, list[Layer]]:
             if view.model.process.needs_every_row:
                 grid = view.table.iloc[rows[np.argsort(values[rows])]]
             layers.append(_layer(view, x, label, rows, grid, count == 1))
-        bands = "the mean and of a new value" if count == 1 else "the mean"
-        return f"{view.level:.0%} limits of {bands}", x, view.label, layers
+        bands = f", with {view.level:.0%} limits of the mean and of a new value"
+        return "The fit" + bands * (count == 1), x, view.label, layers
     if not others and values.dtype.kind == "U":
         layer = _layer(view, x, "", np.arange(len(values)), _along(view, x, None), False)
         return f"{view.level:.0%} limits of the mean", x, view.label, [layer]

@@ -29,6 +29,7 @@ class Slope:
 
     gradient: Floats
     root: Floats
+    is_smooth: bool = True
 
 
 class Surface(Protocol):
@@ -61,7 +62,7 @@ def climb(
         return Peak(point, value, value > -np.inf)
     damping, scale, prospect = _LEAST_DAMPING, np.zeros(free.sum()), np.inf
     secant: tuple[Floats, Floats, Floats] | None = None
-    idle = 0
+    gained, idle = np.inf, 0
     for _ in range(most_steps):
         slope = surface.slope(point)
         gradient, root = slope.gradient[free], slope.root[:, free]
@@ -70,11 +71,11 @@ def climb(
         scale = np.maximum(np.linalg.norm(root, axis=0), 0.7 * scale)
         room = _TOWARDS_BOUND * (np.stack([surface.lower, surface.upper]) - point)[:, free]
         before, prospect = prospect, _step(gradient, root, scale, room, _LEAST_DAMPING)[1]
-        idle = idle + (prospect > before / 2) if prospect < _ROUNDING else 0
+        idle = idle + (prospect > before / 2 and gained < 1e-9) if prospect < _ROUNDING else 0
         if prospect <= tolerance or idle >= 5:
             return Peak(point, value, True)
         # Near the top, slow progress means that the expected curvature is not the real one.
-        if secant and max(before / 30, 1e-11) < prospect < 1:
+        if secant and slope.is_smooth and max(before / 30, 1e-11) < prospect < 1:
             root = _updated(secant[0], secant[1], secant[2] - gradient, root)
         while True:
             step, promised = _step(gradient, root, scale, room, damping)

@@ -68,7 +68,7 @@ def predict(result: MaximumLikelihood, rows: NewRows, level: float) -> pd.DataFr
     step = len(rows.table) if rows.model.process.needs_every_row else _ROWS_AT_A_TIME
     for start in range(0, len(rows.table), step):
         batch = _Batch(near, rows, rows.table.iloc[start : start + step], level)
-        built, columns = batch.build(), {}
+        built, columns = batch.build(), dict[str, Floats]()
         for target in built.targets:
             prefix = f"{target.column}_" if len(built.targets) > 1 else ""
             columns |= {prefix + name: item for name, item in batch.columns(built, target).items()}
@@ -113,9 +113,9 @@ class _Batch:
             link, link_error = self._with_error(built, target.linear)
             columns |= {"link": link, "se_link": link_error}
             ends = np.vstack([link, link + self._sides * link_error])
-            fitted, *limits = evaluate_fixed([process.link.mean(as_input(ends))])[0]
+            fitted, *means = evaluate_fixed([process.link.mean(as_input(ends))])[0]
             if np.allclose(fitted, mean, rtol=1e-12, atol=0):
-                columns["lower"], columns["upper"] = np.sort(limits, axis=0)
+                columns["lower"], columns["upper"] = np.sort(means, axis=0)
         return columns
 
     def _confidence_limits(self, target: Target, mean: Floats, error: Floats) -> Floats:

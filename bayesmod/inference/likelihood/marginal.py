@@ -178,7 +178,7 @@ class MarginalLikelihood(Likelihood):
         size = np.maximum(abs(point), np.where(central == 0, 1.0, abs(central)))
         with np.errstate(all="ignore"):
             steps = (3e-4 if self.graph.is_exact else 1e-2) * np.fmin(known**-0.5, size)
-            for index in np.flatnonzero(~self._keeps_volume):
+            for index in np.flatnonzero(~self._keeps_volume).tolist():
                 gradient[index], curvature = self._differences(mode, index, steps[index])
                 missed[index] = np.fmax(abs(curvature) - known[index], 0)
         # The effects' own information leaves out much of what is known about their sds.

@@ -33,6 +33,7 @@ _ONE_PEAK = {
     "bernoulli",
     "binomial",
     "gamma",
+    "laplace",
     "negative_binomial",
 }
 
@@ -84,8 +85,9 @@ def mle(
         )
     given = _given_start(built, {**built.start, **(start or {})})
     count = starts or _default_starts(model, surface)
-    found = search(surface, given, count, np.random.default_rng(seed))
-    return MaximumLikelihood(model, tables, surface, found)
+    with np.errstate(all="ignore"):  # A poor start may overflow, and is then simply passed over.
+        found = search(surface, given, count, np.random.default_rng(seed))
+        return MaximumLikelihood(model, tables, surface, found)
 
 
 def _given_start(built: Built, start: Mapping[str, ArrayLike]) -> dict[Tensor, Array]:

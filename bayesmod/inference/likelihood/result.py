@@ -154,6 +154,7 @@ class MaximumLikelihood(Criteria):
         """
         return self._profile(name, level, _PROFILE_POINTS)
 
+    @np.errstate(all="ignore")
     def _profile(self, name: str, level: float, points: int) -> Profile:
         require_known([name], self._quantities.labels, "parameter")
         if self.is_exact:

@@ -105,8 +105,9 @@ def _starts(
     surface.learn_roles(
         [p for p in (usable[0], beside) if graph.value(p @ surface.directions) > -np.inf]
     )
+    points = np.minimum(points, surface.upper)
     if count == 1:
-        return [usable[0]]
+        return [np.minimum(usable[0], surface.upper)]
     if surface.pure_scales:
         free = np.ones(surface.size, dtype=bool)
         values = np.array([surface.settle(point, free)[1] for point in points])

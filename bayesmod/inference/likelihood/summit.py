@@ -41,13 +41,14 @@ def survey(surface: Likelihood, peak: Peak, labels: list[str]) -> Summit:
     peak, on_bound = _onto_bounds(surface, peak, ~exact)
     inside = ~(on_bound | exact)
     axes = _axes(surface, peak.point, inside)
-    unlimited = np.zeros(surface.size, dtype=bool)
+    unlimited = on_bound & surface.capped & (peak.point == surface.upper)
+    on_bound &= ~unlimited
     if exact.any():
         _refuse_ridge([labels[index] for index in _aliased(surface, peak.point, inside)])
         return Summit(Peak(peak.point, peak.value, True), axes, on_bound, unlimited, exact)
 
-    rising, level = [], []
-    for index in np.flatnonzero(inside):
+    rising, level = list[str](), list[str]()
+    for index in np.flatnonzero(inside).tolist():
         if _is_doubtful(surface, peak, axes, index):
             outward, inward = _falls(surface, peak, index, inside)
             if outward < _LEVEL and not surface.moves_mean[index]:
@@ -114,7 +115,7 @@ def _onto_bounds(surface: Likelihood, peak: Peak, movable: Array) -> tuple[Peak,
                 trial = point.copy()
                 trial[index] = position
                 if (height := surface.settle(trial, held)[1]) > -np.inf:
-                    found += [(trial, height)] * (height >= value - 1e-8)
+                    found += [(trial, height)] * (height >= value - 1e-6)
                     break
         if len(found) == 1:
             (point, value), on_bound[index] = found[0], True

@@ -9,6 +9,9 @@ from bayesmod.inference.likelihood.climb import TIGHT, Slope
 from bayesmod.inference.likelihood.graph import Derivatives, LikelihoodGraph
 
 _EPSILON = float(np.finfo(float).eps)
+_LEAST_SD = 1e-60
+# Beyond these the family is the normal or the Poisson, and its density is mostly rounding.
+_LARGEST_SHAPE = {"t": 1e4, "negative_binomial": 1e6}
 
 
 class Likelihood:
@@ -29,6 +32,7 @@ class Likelihood:
         self.directions[np.arange(self.size), self.estimated] = 1
         self.pure_scales: dict[int, list[Array]] = {}
         self.moves_mean = np.ones(self.size, dtype=bool)
+        self.capped = np.zeros(self.size, dtype=bool)
 
     def whole(self, point: Floats) -> Floats:
         """The graph's vector."""
@@ -41,12 +45,20 @@ class Likelihood:
             return
         found = [self.graph.derivatives(p @ self.directions, self.directions) for p in points]
         self.moves_mean = np.any([_moves_mean(self.graph, item) for item in found], axis=0)
-        for index in np.flatnonzero(~self.moves_mean):
+        self._cap_shapes(points[-1])
+        for index in np.flatnonzero(~self.moves_mean).tolist():
             masks = [
                 _scaled_rows(self.graph, p, d, index) for p, d in zip(points, found, strict=True)
             ]
             if all(mask is not None for mask in masks):
-                self.pure_scales[int(index)] = masks[0] or []
+                self.pure_scales[index] = masks[0] or []
+
+    def _cap_shapes(self, point: Floats) -> None:
+        arguments = self.graph.arguments(point @ self.directions)
+        for term, (first, *_) in zip(self.graph.terms, arguments, strict=True):
+            if largest := _LARGEST_SHAPE.get(term.kind or ""):
+                own = np.isin(point, first) & ~self.moves_mean & (self.upper > largest)
+                self.upper[own], self.capped[own] = largest, True
 
     def settle(self, point: Floats, free: Array) -> tuple[Floats, float]:
         """An sd's best value is known, which makes the climb that of least squares."""
@@ -54,7 +66,7 @@ class Likelihood:
         for index, masks in self.pure_scales.items():
             if free[index]:
                 residual, observed = self._standardised(point, masks)
-                best = point[index] * max(residual, _EPSILON * observed, 1e-100)
+                best = max(point[index] * max(residual, _EPSILON * observed), _LEAST_SD)
                 point[index] = np.clip(best, self.lower[index], self.upper[index])
         return point, self.graph.value(point)
 
@@ -77,19 +89,30 @@ class Likelihood:
         return [
             index
             for index, (residual, observed) in sizes.items()
-            if residual <= 3e-12 * observed and self.lower[index] <= 0
+            if (residual <= 3e-12 * observed or point[index] < 1e20 * _LEAST_SD)
+            and self.lower[index] <= 0
         ]
 
     def slope(self, point: Floats) -> Slope:
         derivatives = self.graph.derivatives(point, self.directions)
+        if has_kinks := any(term.kind == "laplace" for term in self.graph.terms):
+            self._reweight_kinks(point, derivatives)
         with np.errstate(all="ignore"):
             root = np.linalg.qr(derivatives.stacked, mode="r")
             self.graph.adapt_steps(point, self.estimated, 1 / np.linalg.norm(root, axis=0))
-            return Slope(derivatives.gradient, root)
+            return Slope(derivatives.gradient, root, not has_kinks)
+
+    def _reweight_kinks(self, point: Floats, derivatives: Derivatives) -> None:
+        """Laplace errors are climbed by reweighted least squares, which slides along a kink."""
+        parts = zip(self.graph.terms, self.graph.arguments(point), derivatives.rows, strict=True)
+        for term, arguments, rows in parts:
+            if term.kind == "laplace":
+                rows[0] /= np.sqrt(abs(term.observed - arguments[0]) / arguments[1] + 1e-12)
 
     def information_root(self, point: Floats, inside: Array) -> Floats:
         """For the coordinates `inside` their bounds: expected if that is known, else observed."""
-        root = self.slope(point).root[:, inside]
+        rows = self.graph.derivatives(point, self.directions).stacked
+        root = np.linalg.qr(rows[:, inside], mode="r")
         known = all(term.kind for term in self.graph.terms)
         return root if known else self.observed_root(point, inside, root)
 

@@ -123,3 +123,29 @@ def test_prediction_limits_cover_new_values(family):
     predicted = bm.mle(bm.regression("y ~ x", family), rows[:1000]).predict(rows[1000:], level=0.8)
     covered = predicted.y.between(predicted.obs_lower, predicted.obs_upper).mean()
     assert covered == pytest.approx(0.8, abs=3 * np.sqrt(0.16 / 500 + 0.16 / 1000))
+
+
+def test_light_tails_leave_students_nu_unlimited(table):
+    table["y"] = table.x + np.random.default_rng(0).uniform(-1, 1, 60)
+    result = bm.mle(bm.regression("y ~ x", "student_t"), table, starts=2)
+    assert "'y_nu' has no finite maximum" in repr(result)
+    assert result.converged
+    assert result.loglik == pytest.approx(bm.mle(bm.regression("y ~ x"), table).loglik, abs=0.01)
+
+
+def test_a_response_of_zeros_is_an_exact_fit(table):
+    result = bm.mle(bm.regression("y ~ x"), table.assign(y=0.0))
+    assert result.is_exact
+    np.testing.assert_allclose(result.estimates, 0, atol=1e-30)
+
+
+@pytest.mark.parametrize("count", [4, 15])
+def test_laplace_errors_with_many_predictors_reach_the_linear_programme(count):
+    rng = np.random.default_rng(count)
+    design = rng.normal(size=(100, count))
+    table = pd.DataFrame(design).add_prefix("x")
+    formula, y = "y ~ 0 + " + " + ".join(table), design[:, 0] + rng.laplace(size=100)
+    result = bm.mle(bm.regression(formula, "laplace"), table.assign(y=y))
+    least = -optimize.linprog(-y, A_eq=design.T, b_eq=np.zeros(count), bounds=(-1, 1)).fun
+    assert result.converged
+    assert result.loglik == pytest.approx(-100 * (np.log(2 * least / 100) + 1), abs=1e-3)
