@@ -44,12 +44,14 @@ def test_rows_that_observe_nothing_still_drive():
     assert found.item() == pytest.approx(AFTER_PULSE, rel=1e-6)
 
 
-def test_a_long_table_is_predicted_and_projected_with_all_of_its_drivers():
+def test_a_long_table_is_predicted_and_projected_with_all_of_its_drivers(monkeypatch):
     later = pd.DataFrame({"time": np.linspace(51, 60, 9000), "input": 0})
     table = pd.concat([PULSE, later], ignore_index=True)
     fit = bm.Fit.from_values(fed(), {"k": 0.1})
     assert fit.predict(table)["mean"].iloc[-1] == pytest.approx(AFTER_PULSE, rel=1e-6)
-    assert bm.project(fit, table).rows["mean"].iloc[-1] == pytest.approx(AFTER_PULSE, rel=1e-6)
+    monkeypatch.setattr("bayesmod.inference.scenarios._MOST_CELLS", 5000)
+    projected = bm.project(fit, table).rows
+    assert projected["mean"].iloc[-1] == pytest.approx(AFTER_PULSE, rel=1e-6)
 
 
 def test_a_driver_is_held_in_steps():
