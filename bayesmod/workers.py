@@ -7,6 +7,7 @@ each item carries its own seed.
 from __future__ import annotations
 
 import pickle
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, Self
@@ -113,6 +114,8 @@ def _connect(scheduler: str) -> Any:
             f"{scheduler}: no Dask scheduler answers here ({error}). "
             "Give the address that `dask scheduler` printed."
         ) from None
+    if not client.nthreads():
+        print(f"{scheduler} has no workers yet. Waiting for one.", file=sys.stderr)
     return client
 
 

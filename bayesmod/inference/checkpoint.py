@@ -18,8 +18,8 @@ from bayesmod.errors import InputError
 from bayesmod.inference.store import CHECKPOINT, check_destination
 
 VERSION = 1
-#: The least time between two writes. A slow write stretches it, to cost at most 2% of the run.
-INTERVAL_SECONDS = 3.0
+#: The least time between two writes. A slow write stretches it.
+INTERVAL_SECONDS, MOST_SHARE_OF_TIME = 3.0, 0.02
 
 
 class Checkpoint:
@@ -82,7 +82,8 @@ class Checkpoint:
             draft.replace(self.path)
         except OSError as error:
             raise InputError(f"{self.path}: cannot be written ({error}). Make room.") from error
-        self._due = time.monotonic() + max(INTERVAL_SECONDS, 50 * (time.monotonic() - started))
+        now = time.monotonic()
+        self._due = now + max(INTERVAL_SECONDS, (now - started) / MOST_SHARE_OF_TIME)
 
     def _read(self) -> tuple[dict[str, Any], dict[str, Array]]:
         assert self.path is not None
