@@ -6,6 +6,7 @@ of `sample`, and the peers over their sampling loops alone.
 
 import logging
 import time
+from functools import partial
 
 import arviz as az
 import emcee
@@ -87,14 +88,15 @@ def main():
     print("| Posterior | Sampler | Seconds | Least ESS | ESS a second | ESS for 1000 runs |")
     print("|---|---|--:|--:|--:|--:|")
     for name, model in {"Ten correlated": correlated(), "Two pools": pools()}.items():
-        results = {
-            "`metropolis`": ours(model, "metropolis"),
-            "`de`": ours(model, "de"),
-            "`pm.Metropolis`": pymc_step(model, pm.Metropolis, 1000, 5000),
-            "`pm.DEMetropolisZ`": pymc_step(model, pm.DEMetropolisZ, 5000, 15_000),
-            "emcee": ensemble(model),
+        samplers = {
+            "`metropolis`": partial(ours, model, "metropolis"),
+            "`de`": partial(ours, model, "de"),
+            "`pm.Metropolis`": partial(pymc_step, model, pm.Metropolis, 1000, 4000),
+            "`pm.DEMetropolisZ`": partial(pymc_step, model, pm.DEMetropolisZ, 4000, 12_000),
+            "emcee": partial(ensemble, model),
         }
-        for sampler, (seconds, effective, runs) in results.items():
+        for sampler, measure in samplers.items():
+            seconds, effective, runs = measure()
             figures = f"{seconds:.1f} | {effective:.0f} | {effective / seconds:.0f}"
             print(f"| {name} | {sampler} | {figures} | {1000 * effective / runs:.1f} |", flush=True)
 

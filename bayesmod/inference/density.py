@@ -82,6 +82,8 @@ def _block(model: pm.Model, variable: Tensor) -> _Block:
         return _Block(variable, value, None, 0.0, np.inf)
     if type(transform) is transforms.LogOddsTransform:
         return _Block(variable, value, None, 0.0, 1.0)
+    if type(transform) is transforms.CircularTransform:
+        return _Block(variable, value, None, -np.pi, np.pi)
     if isinstance(transform, transforms.IntervalTransform):
         bounds = [pt.as_tensor(item) for item in transform.get_a_and_b(variable.owner.inputs)[:2]]
         fixed = [item for item in bounds if not set(ancestors([item])) & set(model.basic_RVs)]

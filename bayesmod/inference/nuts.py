@@ -17,6 +17,7 @@ import pyarrow
 from numba import types
 
 from bayesmod.arrays import Array, Floats
+from bayesmod.errors import InputError
 from bayesmod.kernels import pointers
 from bayesmod.kernels.native import NativeFunction
 from bayesmod.threads import available_cores
@@ -130,9 +131,15 @@ class _Running:
             self.sampler.wait(seconds)
         except TimeoutError:
             return None
-        except RuntimeError:
+        except RuntimeError as error:
             if self.table[_HAS_RAISED]:
                 raise DensityRaised(self.table[_POINT:].view(np.float64)) from None
+            if "initialization points failed" in str(error):
+                raise InputError(
+                    "NUTS found no start with a usable gradient: the posterior is flat, or ends "
+                    "at a cliff. Bound the priors to where the model gives a number, or use the "
+                    "method 'de'."
+                ) from None
             raise
         return _read_chain(self.sampler.take_results(), self.tune, int(self.table[_REJECTIONS]))
 

@@ -58,6 +58,7 @@ class Keeper:
         identity = {"method": method, "number of chains": str(chains)}
         self.checkpoint = Checkpoint(folder, {} if folder is None else _identity(recipe) | identity)
         self.density = density
+        self.method = method
         self.state: RunState | None = None
 
     def open(self, resume: bool, seed: int | None, progress: Progress) -> RunState | None:
@@ -100,7 +101,7 @@ class Keeper:
 
     def _probe(self, starts: Starts) -> list[float]:
         density, points = self.density, starts.points[:3]
-        if density.differentiable:
+        if self.method == "nuts":
             return [density(point)[0] for point in points]
         return [log_density_at(starts.geometry, density, point)[0] for point in points]
 

@@ -10,6 +10,7 @@ from pytensor.graph.traversal import ancestors
 from threadpoolctl import threadpool_limits
 
 from bayesmod.errors import InputError, require_known, require_type
+from bayesmod.inference.centring import with_centring
 from bayesmod.inference.density import Density
 from bayesmod.inference.draws import Draws
 from bayesmod.inference.fit import Fit
@@ -77,7 +78,8 @@ def sample(
     require_known([method or "nuts"], METHODS, "method")
     _require_at_least(chains=(chains, 2), cores=(cores, 1), seed=(seed, 0))
     _require_at_least(draws=(draws, FEWEST_DRAWS), max_draws=(max_draws, FEWEST_DRAWS))
-    recipe, shown = _prepare(model, data), Progress(progress)
+    shown = Progress(progress)
+    recipe = _prepare(model, data, shown)
     built = recipe.build()
     if isinstance(recipe.model, Model):
         for name in recipe.model.datasets:
@@ -124,7 +126,7 @@ def _method_for(density: Density, method: str | None) -> str:
 def _begin(built: Built, setting: Setting, method: str, chains: int, seed: int | None) -> RunState:
     density, rng = setting.density, np.random.default_rng(seed)
     with setting.progress.stage("Trying the simulator" if density.simulator else "Compiling"):
-        starts = find_starts(built, setting, rng)
+        starts = find_starts(built, setting, rng, needs_gradient=method == "nuts")
         if method != "nuts":
             density.native_value  # noqa: B018 (compiled once, before any thread asks for it)
     modes: list[Mode] = []
@@ -162,7 +164,7 @@ def _require_at_least(**options: tuple[object, int]) -> None:
             raise InputError(f"{name} is {value!r}. Give a whole number of at least {least}.")
 
 
-def _prepare(model: Model | pm.Model, data: Data | None) -> Recipe:
+def _prepare(model: Model | pm.Model, data: Data | None, shown: Progress) -> Recipe:
     if isinstance(model, pm.Model):
         if data is not None:
             raise InputError("a hand-written pm.Model holds its own data. Pass no table.")
@@ -172,6 +174,9 @@ def _prepare(model: Model | pm.Model, data: Data | None) -> Recipe:
     model = model.learn(tables)
     if without := model.without_prior:
         raise InputError(f"'{without[0]}' has a start but no prior. Sampling needs one: add it.")
+    if model.group_terms:
+        with shown.stage("Preparing the groups"):
+            model = with_centring(model, tables)
     return Recipe(model, tables)
 
 

@@ -19,6 +19,7 @@ from bayesmod.inference.pointwise import log_likelihoods
 from bayesmod.inference.setting import Setting
 from bayesmod.inference.target import Tally, Target
 from bayesmod.kernels.interpret import evaluate
+from bayesmod.kernels.preconditioner import LINEAR
 from bayesmod.model.build import Built
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 CANDIDATES = 128
 # A simulator is tried at fewer points, a few at a time. If the first all fail, it always will.
 SIMULATED_CANDIDATES, AT_A_TIME, MOST_FAILURES, MOST_TIMEOUTS = 48, 4, 16, 4
-_CLEARLY_SLOW = 0.03
+_CLEARLY_SLOW, _FURTHEST_ON_A_LOG_SCALE = 0.03, 10.0
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,13 @@ class Starts:
     tally: Tally
 
 
-def find_starts(built: Built, setting: Setting, rng: np.random.Generator) -> Starts:
+def find_starts(
+    built: Built, setting: Setting, rng: np.random.Generator, needs_gradient: bool = True
+) -> Starts:
     density = setting.density
     warp = Warp.unbounded(density.lower, density.upper)
-    candidates = _prior_points(density, warp, rng)
-    low, middle, high = np.quantile(np.clip(warp(candidates), -1e300, 1e300), [0.2, 0.5, 0.8], 0)
+    candidates = _tamed(_prior_points(density, warp, rng), density, warp)
+    low, middle, high = np.nanquantile(warp(candidates), [0.2, 0.5, 0.8], axis=0)
     spread = (high - low) / 1.7
     geometry = Geometry.independent(warp, middle, np.where(spread > 0, spread, 1.0))
 
@@ -54,7 +57,15 @@ def find_starts(built: Built, setting: Setting, rng: np.random.Generator) -> Sta
     values, tally = np.full(len(points), -np.inf), Tally()
     if density.differentiable:
         values[inside] = [density(point)[0] for point in points[inside]]
-    else:
+        if not np.isfinite(values).any() and _has_value(density, points[inside]):
+            if needs_gradient:
+                raise InputError(
+                    "the model has a value but no gradient, at every draw from the priors. The "
+                    "usual cause is a division by a 0 in the data, as in (h / t)^-n at t = 0. "
+                    "Rewrite it, as in (t / h)^n, or use the method 'de'."
+                )
+            density.differentiable = False
+    if not density.differentiable:
         values[inside], tally = _without_gradient(setting, geometry, points[inside])
 
     usable = np.isfinite(values)
@@ -65,6 +76,21 @@ def find_starts(built: Built, setting: Setting, rng: np.random.Generator) -> Sta
     if usable[drawn].sum() > len(tried) // 2:
         usable[drawn] &= values[drawn] >= np.median(values[drawn][usable[drawn]])
     return Starts(points[usable], geometry, tally)
+
+
+def _tamed(candidates: Floats, density: Density, warp: Warp) -> Floats:
+    """A vague prior, such as Gamma(0.001, 0.001), draws 0 and infinity. Bring those nearer."""
+    centre = warp(density.central_point)
+    reach = np.where(warp.kind == LINEAR, 1e100, _FURTHEST_ON_A_LOG_SCALE)
+    offsets = np.nan_to_num(warp(candidates) - centre)
+    unit = Geometry.independent(warp, centre, np.ones(density.size))
+    return np.where(
+        abs(offsets) > reach, unit.to_model(np.clip(offsets, -reach, reach)), candidates
+    )
+
+
+def _has_value(density: Density, points: Floats) -> bool:
+    return any(np.isfinite(density.native(point)[1]) for point in points)
 
 
 def log_density_at(geometry: Geometry, density: Density, point: Floats) -> tuple[float, Tally]:

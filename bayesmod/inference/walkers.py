@@ -49,7 +49,7 @@ def take_steps(plan: Plan, density: Density, walker: Walker) -> tuple[Walker, Ro
     target, proposal = Target(density, plan.geometry, walker.tally), walker.proposal
     if walker.log_density is None:
         walker.log_density, walker.output = target(walker.point), target.output
-    state, first, started = State(walker.point, walker.log_density), walker.steps, time.monotonic()
+    state, times = State(walker.point, walker.log_density), [time.perf_counter()]
     while walker.steps < plan.draws * plan.thin:
         state, _, probability, accepted = metropolis_step(state, target, proposal, walker.rng)
         proposal.learn(state.point, probability, plan.warming_up)
@@ -60,9 +60,11 @@ def take_steps(plan: Plan, density: Density, walker: Walker) -> tuple[Walker, Ro
         if walker.steps % plan.thin == 0:
             rows.append((*state, walker.acceptance, () if plan.warming_up else walker.output))
             walker.acceptance = 0.0
-        if time.monotonic() - started > LEG_SECONDS:
+        times.append(time.perf_counter())
+        if times[-1] - times[0] > LEG_SECONDS:
             break
     walker.point, walker.log_density = state
     columns = map(np.array, zip(*rows, strict=True))
     kept = dict(zip(("z", "lp", "acceptance_rate", "output"), columns, strict=False))
-    return walker, kept, (time.monotonic() - started) / max(1, walker.steps - first)
+    # On a busy machine the mean would make a quick model seem slow.
+    return walker, kept, float(np.median(np.diff(times[:100])))

@@ -150,7 +150,7 @@ def _tuned_numba_backend() -> Iterator[None]:
 
         def decorate(function: Any) -> Any:
             inline = function.__name__ == "numba_composite"
-            return numba.njit(*arguments, forceinline=inline, **options)(function)
+            return numba.njit(*arguments, **{"forceinline": inline, **options})(function)
 
         return decorate
 
