@@ -152,7 +152,7 @@ class Metropolis:
             walkers[chain] = Walker(z[chain, -1], proposal, walker.rng, walker.tally)
 
         if not climbing and (effective >= 60 + 15 * size or steps >= LONGEST_ROUND * size):
-            steps_per_effective = z.shape[0] * z.shape[1] * plan.thin / effective
+            steps_per_effective = len(x) * plan.thin / effective
             thin = int(np.clip(steps_per_effective / DRAWS_PER_EFFECTIVE, 1, 10 * size))
             tuning = _warm_up_round("Warm-up", geometry, walkers, LAST_TUNING * size)
             return replace(tuning, final_thin=thin)
