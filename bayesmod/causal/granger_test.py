@@ -223,7 +223,9 @@ def _choose_lags(
     shares = 0.4 * (counts == 1) + 0.4 * (counts == own)
     shares[1:] += 0.2 / (counts[1:] * counts[:-1])
     shares /= shares.sum()
-    p_values = np.array([f_test(sums[0], sums[lags], lags, spare - lags)[1] for lags in counts])
+    p_values = np.array(
+        [f_test(sums[0], sums[lags], lags, spare - lags)[1] for lags in counts.tolist()]
+    )
     best = int(np.argmin(p_values / shares))
     if p_values[best] < 1e-100:
         best = best_order(sums[1:], rows, np.log(rows))
