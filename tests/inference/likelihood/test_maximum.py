@@ -212,3 +212,14 @@ def test_the_information_is_the_covariance_of_the_scores(kind, family, arguments
 def test_bad_arguments_are_named(line, arguments, message):
     with pytest.raises(bm.InputError, match=message):
         mle(line_model(priors={"b": "HalfNormal(1)"}), line, **arguments)
+
+
+def test_a_simulator_that_rounds_its_output_agrees_with_the_curve(line):
+    def rounded(a, b, x):
+        return np.round(a + b * x, 6)
+
+    result = mle(bm.Model(bm.Simulator(rounded), "y", start={"a": 1, "b": 1}), line, starts=1)
+    known = mle(line_model(), line, starts=1)
+    assert result.converged
+    np.testing.assert_allclose(result.estimates, known.estimates, rtol=1e-3)
+    np.testing.assert_allclose(result.std_errors, known.std_errors, rtol=1e-3)
