@@ -83,7 +83,7 @@ def _as_draw(model: Model, name: str, value: Any) -> Floats:
         if levels and isinstance(value, Mapping):
             by_label = {label(key): item for key, item in value.items()}
             value = [by_label[level] for level in levels]
-        return np.broadcast_to(np.asarray(value, dtype=float), np.shape(levels))[None]
+        return np.broadcast_to(np.asarray(value, dtype=float), len(levels) if levels else ())[None]
     except (KeyError, TypeError, ValueError):
         each = f" for each of: {listing(levels)}" if levels else ""
         raise InputError(f"the value of '{name}' is {value!r:.80}. Give a number{each}.") from None

@@ -42,6 +42,7 @@ def _is_least_squares(model: Model, target: Target) -> bool:
 
 def _least_squares(model: Model, target: Target, coefficients: Tensor) -> Tensor:
     """A rotation keeps the sum of squares and leaves only one more row than coefficients."""
+    assert target.values is not None
     design = design_of(model, target.table, target.dataset)
     rotated = np.linalg.qr(np.column_stack([design.matrix, target.values - design.offset]), "r")
     residuals = as_input(rotated[:, -1]) - pt.dot(as_input(rotated[:, :-1]), coefficients)

@@ -72,7 +72,7 @@ def _read_terms(text: str) -> Terms:
         else:
             skeleton.append(piece)
     expanded = _expand(" ".join(skeleton), text)
-    terms, offsets, group_terms = [], [], 0
+    terms, offsets, group_terms = [], list[Variable](), 0
     for names in expanded:
         term = tuple(variable for variable, name in variables.items() if name in names)
         is_offset = any(variable.function == "offset" for variable in term)
