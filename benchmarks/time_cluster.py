@@ -30,7 +30,7 @@ def main():
             where = {"scheduler": cluster.scheduler_address, "seed": 1, "progress": False}
             bm.sample(model(0), TABLE, max_draws=10, **where)  # The workers import and compile.
             started = time.perf_counter()
-            fit = bm.sample(model(0.05), TABLE, max_draws=100, **where)
+            fit = bm.sample(model(0.05), TABLE, chains=2, max_draws=100, **where)
             seconds = time.perf_counter() - started
         runs, mean = fit.idata.attrs["evaluations"], fit.summary().loc["k", "mean"]
         print(f"| {workers} | {runs} | {seconds:.1f} | {mean:.10f} |", flush=True)
