@@ -25,7 +25,7 @@ from bayesmod.model.training import split_tables
 type Masks = Mapping[str, Array]
 type Tables = Mapping[str, pd.DataFrame]
 
-_DRAWS, _QUANTILES, _MOST_CELLS = 4000, 400, 8_000_000
+_DRAWS, _FEWEST, _QUANTILES, _MOST_CELLS = 4000, 400, 400, 8_000_000
 
 
 def _rows_stand_alone(model: Model) -> bool:
@@ -89,7 +89,8 @@ def forecasts(model: Model, fit: Fit, tables: Tables, held: Masks, seed: int) ->
     everything = fit.parameter_draws(model)
     total = len(next(iter(everything.values()))) if everything else 1
     cells = sum(int(rows.sum()) * len(model.observed(name)) for name, rows in held.items())
-    count = int(np.clip(_MOST_CELLS // cells, 400, _DRAWS))
+    count = int(np.clip(_MOST_CELLS // cells, _FEWEST, _DRAWS))
+    count = count if model.process.differentiable else _FEWEST  # A simulator's runs are slow.
     chosen = np.resize(thinned(total, count), count)
     draws = {name: values[chosen] for name, values in everything.items()}
     built = build_for_held_out(model, _only(model, tables, held), draws)

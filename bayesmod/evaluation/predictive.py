@@ -15,6 +15,8 @@ from bayesmod.model.model import Model
 
 SIMULATED_SETS = 100
 _LEVEL = 0.01
+# How far a log-likelihood may lie below its column's median: about 7 sds of a normal error.
+_WILD = 25.0
 # Weights within a factor of e^2 of each other need no smoothing, which is most of the work.
 _BOUNDED_WEIGHTS = 2.0
 # With many rows any flaw is significant. Smaller ones than these do not matter.
@@ -30,12 +32,14 @@ def cell_table(
         own = {name: values[index] for name, values in arrays.items()}
         labels = series.rows if series.table is None else series.table.index[series.rows]
         part = pd.DataFrame({"observed": series.label, "row": list(labels), "value": series.values})
-        part[["predicted", "pareto_k", "pit"]] = np.nan
+        part[["predicted", "pareto_k", "surprise", "pit"]] = np.nan
         replicates = own.get("posterior_predictive")
         if (predicted := own.get("expected", replicates)) is not None:
             part["predicted"] = predicted.mean(axis=0)
         # A multivariate observation has one likelihood for many cells.
         if "log_likelihood" in own and own["log_likelihood"].shape[1] == len(part):
+            typical = own["log_likelihood"].mean(axis=0)
+            part["surprise"] = np.median(typical) - typical
             likelihood = series.weight * own["log_likelihood"]
             weights, part["pareto_k"] = leave_one_out_weights(likelihood, _BOUNDED_WEIGHTS)
             if replicates is not None:
@@ -66,30 +70,36 @@ def fit_table(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def fit_findings(table: pd.DataFrame) -> Iterator[str]:
-    level = _LEVEL / len(table)
+    level, narrow, wide, misshapen = _LEVEL / len(table), list[str](), list[str](), []
     for label, row in table.dropna(subset="pit_p").iterrows():
         count, share = int(row["n"]), row["coverage90"]
         unlikely = stats.binomtest(round(share * count), count, 0.9).pvalue < level
         if unlikely and abs(share - 0.9) > _COVERAGE_SLACK:
-            cause = (
-                "The errors are larger than the model says: estimate the sd, or try a family "
-                "with heavier tails."
-                if share < 0.9
-                else "The intervals are wider than they need be: estimate the sd, or let it vary."
-            )
-            yield f"90% intervals hold {share:.0%} of '{label}'. {cause}"
+            (narrow if share < 0.9 else wide).append(f"{share:.0%} of '{label}'")
         elif row["pit_p"] < level and row["pit_distance"] > _PIT_SLACK:
-            yield (
-                f"The errors of '{label}' do not have the shape that the model assumes (the "
-                f"LOO-PIT is off by up to {row['pit_distance']:.0%}). Look for a bias, a skew "
-                "or outliers, and try another family."
-            )
+            misshapen.append(f"'{label}'")
+    if narrow:
+        yield (
+            f"90% intervals hold {listing(narrow)}. The errors are larger than the model says: "
+            "estimate the sd, or try a family with heavier tails."
+        )
+    if wide:
+        yield (
+            f"90% intervals hold {listing(wide)}. They are wider than they need be: estimate the "
+            "sd, or let it vary."
+        )
+    if misshapen:
+        yield (
+            f"The errors of {listing(misshapen)} do not have the shape that the model assumes. "
+            "Look at the LOO-PIT for a bias, a skew or outliers, and try another family."
+        )
 
 
 def influential(fitted: Fitted, cells: pd.DataFrame) -> pd.DataFrame:
-    """The observations without which the posterior would be quite another, worst first."""
-    chosen = cells[cells["pareto_k"] > reliable_k(max(len(fitted.chosen), 2200))]
-    return chosen.sort_values("pareto_k", ascending=False)
+    """The observations that sway the posterior or that it all but rules out, worst first."""
+    sways = cells["pareto_k"] > reliable_k(max(len(fitted.chosen), 2200))
+    chosen = cells[sways | (cells["surprise"] > _WILD)]
+    return chosen.sort_values("surprise", ascending=False)
 
 
 def influence_findings(rows: pd.DataFrame) -> Iterator[str]:
@@ -98,7 +108,7 @@ def influence_findings(rows: pd.DataFrame) -> Iterator[str]:
             f"'{row.observed}' = {row.value:.4g} in row {row.row}" for row in rows.itertuples()
         ]
         yield (
-            f"These observations each sway the fit (Pareto k is above 0.7): {listing(names, 5)}. "
+            f"These observations sway the fit, or lie far outside it: {listing(names, 5)}. "
             "Check them for mistakes."
         )
 
@@ -106,6 +116,7 @@ def influence_findings(rows: pd.DataFrame) -> Iterator[str]:
 def trend_findings(cells: pd.DataFrame) -> Iterator[str]:
     """A wrong curve with an estimated sd has good coverage, but its errors come in runs."""
     groups = cells.dropna(subset=["pit", "predicted"]).groupby("observed", sort=False)
+    drifting = []
     for label, part in groups:
         bins = min(8, len(part) // 5)
         if min(bins, part["predicted"].nunique()) < 3:
@@ -116,10 +127,12 @@ def trend_findings(cells: pd.DataFrame) -> Iterator[str]:
         statistic = 12 * (bands.size() * bands.mean() ** 2).sum()
         p_value = stats.chi2.sf(statistic, bands.ngroups - 1)
         if p_value < _LEVEL / groups.ngroups and bands.mean().abs().max() > 3 * _PIT_SLACK:
-            yield (
-                f"The model is too high for '{label}' in one part of its range and too low in "
-                "another. A term or a process may be missing."
-            )
+            drifting.append(f"'{label}'")
+    if drifting:
+        yield (
+            f"The model is too high for {listing(drifting)} in one part of its range and too low "
+            "in another. A term or a process may be missing."
+        )
 
 
 def prior_predictive(fitted: Fitted, rng: np.random.Generator) -> list[Floats] | None:

@@ -67,7 +67,8 @@ def _against_data(checks: Checks) -> Iterator[Section]:
     if len(checks.influential):
         yield Section(
             "Influential rows",
-            f"Leaving out any one of these would change the fit. At most {_MOST_ROWS} are shown.",
+            f"Each of these sways the fit (Pareto k is above 0.7) or lies far outside it (a "
+            f"surprise above 25). At most {_MOST_ROWS} are shown.",
             table=format_table(checks.influential.head(_MOST_ROWS).set_index("observed")),
         )
 
