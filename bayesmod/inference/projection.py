@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -130,7 +130,7 @@ def _table(rows: pd.DataFrame, scenarios: list[str], statistics: Floats) -> pd.D
 
 
 def by_scenario(
-    rows: pd.DataFrame, scenarios: list[str], added: dict[str, ArrayLike]
+    rows: pd.DataFrame, scenarios: list[str], added: Mapping[str, ArrayLike]
 ) -> pd.DataFrame:
     """`rows` once for each scenario, with `added` columns. Theirs of the same names are kept."""
     for name in {"scenario", *added}.intersection(rows.columns):

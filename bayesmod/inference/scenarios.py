@@ -102,7 +102,7 @@ class Runner:
         results = []
         for name, model, tables in zip(self.names, self.models, chunk.tables, strict=True):
             with located(f"scenario '{name}'"):
-                of = self.of and {str(self.of): self.of}
+                of = {str(self.of): self.of} if self.of else None
                 own = {**tables, self.dataset: chunk.rows}
                 built = build_for_new_rows(model, own, draws, of, whole_tables=self.whole_tables)
                 given = built.given(draws, self.seed)

@@ -64,7 +64,7 @@ def _several(n: int, modifiers: Modifiers, kind: str) -> Model:
     shares = [f"share{i}" for i in numbers[:-1]]
     priors |= _shares(shares)
     define[f"share{n}"] = " - ".join(["1", *shares])
-    transfers = {}
+    transfers: dict[str, str] = {}
     for i in numbers:
         targets = {"parallel": [], "series": [i + 1], "feedback": [i + 1, i - 1]}[kind]
         routes = {f"C{i} -> C{j}": f"a{j}{i}" for j in targets if j in numbers}

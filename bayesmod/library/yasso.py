@@ -112,7 +112,7 @@ def yasso20() -> Model:
     """
     source = "Yasso20 (Viskari et al. 2022, doi:10.5194/gmd-15-1735-2022)"
     closed = [f"p{route}" for route in _ROUTES if f"p{route}" not in _DERIVED_SHARES | YASSO20]
-    priors = {**_PRIORS, "w": 0, **dict.fromkeys(closed, 0)}
+    priors: dict[str, str | float] = {**_PRIORS, "w": 0, **dict.fromkeys(closed, 0)}
     return Model(_yasso(_DEFINITIONS | _DERIVED_SHARES, source), priors=priors, columns=_MONTHS)
 
 

@@ -110,7 +110,8 @@ class Radiocarbon:
             return None
         with located("radiocarbon"):
             options = source if isinstance(source, Mapping) else {"atmosphere": source}
-            return cls(**{"atmosphere": None, **options_of(cls, options)})
+            arguments: dict[str, Any] = {"atmosphere": None, **options_of(cls, options)}
+            return cls(**arguments)
 
     def to_spec(self) -> dict[str, Any]:
         return {**vars(self), "atmosphere": str(self.atmosphere), "initial": as_texts(self.initial)}

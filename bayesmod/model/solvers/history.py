@@ -243,7 +243,7 @@ class Histories:
             table = self._sides[name].iloc[used]
             columns |= {column: _checked(table, column)[where] for column in self.driven[name]}
         index = pd.MultiIndex.from_arrays([self.labels[owners], when]) if self.series else when
-        table = pd.DataFrame({**columns, self.time: when}, index=index)
+        table = pd.DataFrame({**columns, str(self.time): when}, index=index)
         table.attrs[SOURCE] = (
             "the drivers by site and time" if self.series else "the drivers by time"
         )

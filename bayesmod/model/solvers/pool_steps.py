@@ -36,6 +36,10 @@ def _fraction_modern(delta: Expression) -> Expression:
     return call("+", ONE, call("/", delta, expression(1000)))
 
 
+def _share_gone(exposure: Expression) -> Expression:
+    return call("neg", call("expm1", call("neg", exposure)))
+
+
 def _split(output: str, pools: Pools) -> tuple[str, str]:
     """The isotope of an output, as a prefix, and the rest of its name."""
     is_14c = pools.radiocarbon and output not in pools.rates and output.startswith(C14)
@@ -111,7 +115,7 @@ class PoolSteps(PoolMatrices):
         return [name] if name in self.index else list(self.index)
 
     def _positions(self, states: list[str], points: Indices) -> Indices:
-        return points[:, None] * len(self.states) + [self.states[name] for name in states]
+        return np.add.outer(points * len(self.states), [self.states[name] for name in states])
 
     def _integral(self, output: str, begin: Indices, end: Indices) -> Tensor:
         state = [f"integral of {output}"]
@@ -144,10 +148,7 @@ class PoolSteps(PoolMatrices):
         rate, loss = self._over_step(rate), loss and self._over_step(loss)
         if not self.pools.discrete:
             return rate, loss
-        rate, loss = (
-            item and call("neg", call("expm1", call("neg", item))) for item in (rate, loss)
-        )
-        assert rate
+        rate, loss = _share_gone(rate), loss and _share_gone(loss)
         return call("*", rate, call("-", ONE, loss)) if loss else rate, loss
 
     def _terms(self) -> list[Term]:

@@ -278,7 +278,7 @@ class _RunTimeline:
         for index, times in enumerate(arrivals):
             arrives[np.searchsorted(just_after(time), times).clip(max=len(time) - 1), index] = True
         at = np.flatnonzero(arrives.any(axis=1))
-        added = time[at], since[at], 0, arrives[at]
+        added = _Points(time[at], since[at], np.zeros(len(at)), arrives[at])
         return _Points(
             *(np.insert(old, at, new, 0) for old, new in zip(points, added, strict=True))
         )
