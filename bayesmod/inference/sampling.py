@@ -110,7 +110,10 @@ def sample(
         shown.say(verdict.headline)
     model = recipe.model
     rebuildable = isinstance(model, Model) and not model.holds_user_code
-    tree = data_tree(built.pymc, run.posterior, run.draws, keep_likelihood=not rebuildable)
+    posterior = run.posterior
+    if built.arrays:
+        posterior = posterior_of(density, run.draws.points, [*run.named, *built.arrays])
+    tree = data_tree(built.pymc, posterior, run.draws, keep_likelihood=not rebuildable)
     tree.attrs.update(method=method, partial=int(partial))
     return Fit(model, recipe.tables, tree, verdict, [*built.parameters, *built.derived])
 
