@@ -81,7 +81,7 @@ def _funcify(op: KernelOp, node: Apply, **_: Any) -> tuple[Any, str]:
     function = compile_numba_function_src(
         source, "run_kernel", {"__name__": __name__, "np": np, "kernel": op.kernel}
     )
-    return numba_njit(function, inline="always"), f"{op.kernel.__name__}_{source_digest()}"
+    return numba_njit(function), f"{op.kernel.__name__}_{source_digest()}"
 
 
 class Concatenate(Op):

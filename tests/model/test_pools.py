@@ -137,3 +137,11 @@ def test_a_thin_impossible_tail_is_rejected_by_the_kernel():
     given = {model.rvs_to_values[model[name]]: np.array([0.4, 0.6]) for name in "pq"}
     possible, impossible = evaluate([model.logp()], given, 2)[0]
     assert np.isfinite(possible) and not np.isfinite(impossible)
+
+
+def test_pymc_compiles_the_built_model_by_itself():
+    priors = {"ka": "LogNormal(0, 1)", "kb": 0.5, "p": 1}
+    model = bm.Model(SERIES, bm.observe("y", of="b", sd=1), priors=priors)
+    built = model.build(pd.DataFrame({"time": [2], "y": [0.0]}))
+    value = built.compile_logp(built.observed_RVs)({"ka_log__": np.log(0.5)})
+    assert value == pytest.approx(-(0.367879**2 + np.log(2 * np.pi)) / 2, abs=1e-6)
