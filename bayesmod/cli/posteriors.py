@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     from bayesmod.evaluation.posteriors import compare_posteriors
 
     options = {"of": arguments.of, "dataset": arguments.dataset, "seed": arguments.seed}
-    result = compare_posteriors(named, new, **options)  # type: ignore[arg-type]
+    result = compare_posteriors(named, new, **options)
     prediction = None if result.prediction is None else saved_fits.records(result.prediction)
     as_json = {"parameters": saved_fits.records(result.table), "prediction": prediction}
     saved_fits.show(arguments, result, as_json)

@@ -72,7 +72,7 @@ def _codes(
         problem = "the value is missing, so the row belongs to no fold. Fill it in."
         refuse_rows(tables[name], usable[name] & values.isna().to_numpy(), column, problem)
     levels = pd.Index(pd.concat([columns[k][usable[k]] for k in columns]).unique()).sort_values()
-    return {k: np.where(usable[k], levels.get_indexer(columns[k]), -1) for k in columns}, levels  # type: ignore[arg-type]
+    return {k: np.where(usable[k], levels.get_indexer(columns[k]), -1) for k in columns}, levels
 
 
 def _by_group(

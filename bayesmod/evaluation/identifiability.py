@@ -89,7 +89,9 @@ def combinations(fitted: Fitted) -> list[list[str]]:
     # Normal scores straighten a curved ridge of two, and logarithms a product of several.
     scores = special.ndtri(stats.rankdata(draws, axis=1) / (draws.shape[1] + 1))
     logs = np.array([np.log(abs(row)) if row.min() * row.max() > 0 else row for row in draws])
-    found = sorted(tie for scale in (draws, logs, scores) for tie in _ties(np.corrcoef(scale)))
+    found = sorted(
+        tie for scale in (draws, logs, scores) for tie in _ties(np.asarray(np.corrcoef(scale)))
+    )
     groups: list[set[int]] = []
     for _, members in found:
         if not any(group >= {*members} or group <= {*members} for group in groups):

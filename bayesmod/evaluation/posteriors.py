@@ -95,7 +95,8 @@ def compare_posteriors(
         with located(name):
             draws[name] = _draws_of(item)
     first, *others = draws
-    rows, notes = {}, []
+    rows: dict[Any, Any] = {}
+    notes = []
     for name in others:
         shared = [key for key in draws[first] if key in draws[name]]
         if not shared:

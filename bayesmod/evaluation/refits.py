@@ -28,7 +28,8 @@ class _Settled(Model):
 def settled(model: Model, learned: Mapping[str, Any] | None) -> Model:
     """A model that keeps these default priors and scales, whatever it is fitted to."""
     arguments = {name: getattr(model, name) for name in inspect.signature(Model).parameters}
-    return _Settled(**arguments | {"learned": learned})
+    arguments["learned"] = learned
+    return _Settled(**arguments)
 
 
 def run_all[T, R](

@@ -57,7 +57,7 @@ class Scores:
             sentences.append(f"90% intervals hold {share:.0%} of the {len(own)} held-out values.")
         for label, rows in table.groupby("observed", sort=False):
             if len(rows) > 1:
-                best = rows["rmse"].idxmin()[0]  # type: ignore[index]
+                best = rows["rmse"].idxmin()[0]
                 sentences.append(f"For '{label}', '{best}' has the least RMSE.")
         return " ".join(sentences)
 

@@ -25,6 +25,8 @@ class Definable(Protocol):
 
     def define(self, module: ir.Module) -> ir.Function: ...
 
+    def __hash__(self) -> int: ...
+
 
 @dataclass(frozen=True)
 class Routine:

@@ -197,7 +197,7 @@ def _regress(z: Floats, index: int, low: float, high: float) -> tuple[Floats, Fl
         gradient = np.concatenate([by_mean @ whitened, by_log_sd @ spread_design])
         # A flat margin has its best sd at infinity, and this keeps it short of there.
         penalty = 0.1 * step
-        return (penalty @ step - value.sum()) / len(z), (2 * penalty - gradient) / len(z)
+        return float(penalty @ step - value.sum()) / len(z), (2 * penalty - gradient) / len(z)
 
     origin = np.zeros(len(start) + len(spread_pairs))
     bounds = [(None, None)] * len(start) + [(-3, 3)] * len(spread_pairs)

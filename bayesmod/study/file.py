@@ -78,7 +78,7 @@ def read_study(path: str | Path) -> Study:
                     raise InputError("a data set has this name too. Rename one.")
                 files[name] = _file(keys)
         for holder in (document, *document["data"].values()):
-            observed = holder.get("observe")
+            observed: Any = holder.get("observe")
             for column, keys in observed.items() if isinstance(observed, dict) else ():
                 if isinstance(keys, dict):
                     observed[column] = resolve_functions(keys, path.parent)
