@@ -73,7 +73,7 @@ def _series_of(target: Target, tables: Mapping[str, pd.DataFrame], several: bool
         tables[target.dataset],
         target.weight,
     )
-    if target.observation.transform is None:
+    if target.observation.transform is None or target.observation.family.discrete:
         return series
     untransformed = numbers(target.table, target.column)
     return replace(series, untransformed=untransformed, log_jacobian=target.log_jacobian)
@@ -151,7 +151,7 @@ class Fitted:
         if group not in self.fit.idata:
             return None
         arrays = [self.fit.idata[group][series.variable].to_numpy() for series in self.series]
-        return [array.reshape(np.prod(array.shape[:2]), -1)[self.chosen] for array in arrays]
+        return [array.reshape(array.shape[0] * array.shape[1], -1)[self.chosen] for array in arrays]
 
     def log_likelihood_graphs(self) -> list[Tensor]:
         assert self.built is not None

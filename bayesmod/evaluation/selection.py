@@ -109,7 +109,9 @@ def _cells(result: MaximumLikelihood) -> set[tuple[object, ...]]:
     cells: set[tuple[object, ...]] = set()
     for target in graph.built.targets:
         assert target.observation is not None
-        values = numbers(target.table, target.column)
+        # A density can be carried back through a transform. A yes or no, or a count, cannot.
+        carried_back = target.observation.transform and not target.observation.family.discrete
+        values = numbers(target.table, target.column) if carried_back else np.asarray(target.values)
         kind = target.column, target.weight, target.observation.family.discrete
         cells |= {(*cell, *kind) for cell in zip(target.table.index, values.tolist(), strict=True)}
     return cells

@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, Any
 
 from bayesmod.errors import InputError, closest, listing, located, require_known
-from bayesmod.model.expression import Expression, reference
+from bayesmod.model.expression import CONSTANTS, Expression, reference
 from bayesmod.model.meaning import Namespace, Output, Parameter
 from bayesmod.model.priors.base import KINDS, Prior, parameter_names
 from bayesmod.model.priors.distributions import Distribution
@@ -212,6 +212,13 @@ def check_against_table(model: Model, dataset: str, table: pd.DataFrame) -> None
     parameters = {*model.parameters, *model.fixed}
     predictors = Namespace(model, data_only=True)
     of_data = [predictors.meaning(x) for v in model.process.data_expressions() for x in v.names]
+    bound = {*model.columns, *model.datasets[dataset].columns, *model.definitions}
+    for value in (*_own_expressions(model, dataset), *model.process.data_expressions()):
+        for name in CONSTANTS.keys() & value.names & set(table.columns) - bound:
+            raise InputError(
+                f"'{name}' in \"{value}\" is both a constant and a column of the table. "
+                f'For the column, add {name} = "{name}" under `columns`; else write the number.'
+            )
     for value in _own_expressions(model, dataset):
         for name in () if value in of_data else value.names:
             if name in parameters and name in table.columns:

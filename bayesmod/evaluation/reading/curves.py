@@ -119,7 +119,10 @@ def _on_data(view: View, x: str) -> tuple[str, str, str, list[Layer]]:
     if not others and values.dtype.kind == "U":
         layer = _layer(view, x, "", np.arange(len(values)), _along(view, x, None), False)
         return f"{view.level:.0%} limits of the mean", x, view.label, [layer]
-    layer = Layer("", values, view.observed, values, view.fitted.mean, joined=False)
+    trials = view.trials(view.table)
+    layer = Layer(
+        "", values, view.observed / trials, values, view.fitted.mean / trials, joined=False
+    )
     return "Data (grey) and fitted values", x, view.label, [layer]
 
 
@@ -139,7 +142,7 @@ def _layer(view: View, x: str, label: str, rows: Array, grid: pd.DataFrame, oute
     return Layer(
         label,
         values[rows],
-        view.observed[rows],
+        (view.observed / view.trials(view.table))[rows],
         grid[x].astype(str).to_numpy(str) if is_label else grid[x].to_numpy(values.dtype),
         predicted["mean"].to_numpy(),
         predicted[["lower", "upper"]].to_numpy().T,

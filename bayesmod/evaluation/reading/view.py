@@ -17,8 +17,10 @@ from bayesmod.inference.likelihood.limits import Neighbourhood
 from bayesmod.inference.likelihood.result import MaximumLikelihood
 from bayesmod.kernels.interpret import evaluate
 from bayesmod.model.build import Built, Target, build
+from bayesmod.model.meaning import Namespace
 from bayesmod.model.model import Model
 from bayesmod.model.processes.formula import Formula
+from bayesmod.model.scope import Run, Scope
 
 type AnyFit = Fit | MaximumLikelihood
 
@@ -112,7 +114,16 @@ class View:
         prefix = f"{self.target.column}_" if len(self.model.observed(dataset)) > 1 else ""
         names = _QUANTILES if isinstance(self.fit, Fit) else _LIMITS
         table = predicted[[prefix + name for name in names]].set_axis(_LIMITS, axis="columns")
-        return table.assign(outside=predicted["outside"])
+        return table.div(self.trials(new), axis="index").assign(outside=predicted["outside"])
+
+    def trials(self, rows: pd.DataFrame) -> Floats:
+        """Curves of a binomial response show the share, since rows differ in their trials."""
+        assert self.target.observation is not None
+        trials = self.target.observation.arguments.get("trials")
+        if trials is None:
+            return np.ones(len(rows))
+        names = Namespace(self.model, self.model.datasets[self.target.dataset])
+        return Scope([Run(names, rows)], {}).data(trials)
 
     @cached_property
     def fitted(self) -> Fitted:

@@ -112,7 +112,7 @@ class Encoder:
         if pd.api.types.is_numeric_dtype(column):
             return False
         texts = pd.Series(as_labels(column), dtype="str")
-        texts = texts[~texts.str.lower().isin(MISSING)]
+        texts = texts[~texts.str.lower().isin(MISSING)].drop_duplicates()
         is_number = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").notna()
         return bool(is_number.mean() <= 0.5 or texts.str.match(r"0\d").any())
 
