@@ -55,6 +55,18 @@ COLLECTIONS = {
             "timeSeries.csv": "035019ecfd4eb6a1c025e6a6ef61d6c3e5c751347b102ba950734aba3ac9bb9a"
         },
     ),
+    "sea_lions": Collection(
+        credit="E. Gurarie, course EFB370. No licence is stated.",
+        base_url="https://raw.githubusercontent.com/EliGurarie/EFB370/2519127a58aa48b0a68c66bcef01c5b69f4c7eb0/data/",
+        checksums={
+            "SeaLions.csv": "b974a6a6e05eef1a24713ed8ad56d559a9f396835752b83325cc6a9637cea65c"
+        },
+    ),
+    "frogs": Collection(
+        credit="D. Hunter (2000), from the R package DAAG. GPL-3.",
+        base_url="https://raw.githubusercontent.com/cran/DAAG/a87605e6587d294a036dccefe40ae5d2d17d6ee9/data/",
+        checksums={"frogs.rda": "ffbb454351b6c561e65addf7a44e5d2a41f86320ee2732eb9c11b77b29c1a8d2"},
+    ),
     "camels": Collection(
         credit="CAMELS, Newman et al. (2015), doi:10.5194/hess-19-209-2015, from "
         "NeuralHydrology's test data. BSD-3-Clause.",
