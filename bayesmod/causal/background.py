@@ -38,15 +38,22 @@ class Background:
             times = clock[site]
             basis = np.ones((len(times), 1))
             if periods is not None and len(times) >= 5:
-                degree = min(1 + len(times) // 40, 2 if smooth else 6)
-                self.degree = max(self.degree, degree)
-                trend = legvander(2 * (times - times[0]) / np.ptp(times) - 1, degree)
-                basis = np.hstack([trend, *(_season(times, each, smooth) for each in periods)])
+                basis = self._trend_and_seasons(times, periods, smooth)
             self._bases.append((site, _orthonormal(basis * self._weights[site])))
-        if periods and len(sites) > 1:
-            # Short sites can each afford few harmonics, but together they show the rest.
-            shared = self.remove(np.hstack([_season(clock, each, smooth) for each in periods]))
+        if periods is not None and len(sites) > 1:
+            # Short sites can each afford few terms, but together they show the rest.
+            shared = self.remove(self._trend_and_seasons(clock, periods, smooth))
             self._bases.append((slice(None), _orthonormal(shared)))
+
+    def _trend_and_seasons(self, times: Floats, periods: Iterable[float], smooth: bool) -> Floats:
+        degree = min(1 + max(len(times) // 40, len(times) >= 20), 2 if smooth else 6)
+        self.degree = max(self.degree, degree)
+        trend = legvander(2 * (times - times.min()) / (np.ptp(times) or 1) - 1, degree)
+        terms = [trend, *(_season(times, each, smooth) for each in periods)]
+        for period in periods if len(times) >= 100 and not smooth else ():
+            if np.ptp(times) >= 3 * period:  # A season may grow or shrink with time.
+                terms.append(trend[:, [1]] * _waves(times, period, 2))
+        return np.hstack(terms)
 
     @property
     def rank(self) -> int:
@@ -66,7 +73,7 @@ def _waves(clock: Floats, period: float, harmonics: int) -> Floats:
 
 def _season(clock: Floats, period: float, smooth: bool) -> Floats:
     """As many harmonics as the record can afford. Twelve months get a mean each."""
-    affordable = len(clock) // (8 if period < 25 else 16)
+    affordable = len(clock) // (4 if period < 13 else 8 if period < 25 else 16)
     return _waves(
         clock, period, min(round(period) // 2, affordable, 2 if smooth else _MOST_HARMONICS)
     )

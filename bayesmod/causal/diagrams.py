@@ -116,7 +116,7 @@ def diagram(
         raise InputError(f"fdr is {fdr}. Give a share between 0 and 1, such as 0.05.")
     pairs = list(permutations(names, 2))
     given = options.pop("given", ()) if method == "granger" else ()
-    given = [given] if isinstance(given, str) else list(given)
+    given = [given] if isinstance(given, str) else list(given or ())
     if method != "granger" and not options.get("surrogates"):
         # Enough that one arrow alone can survive the adjustment.
         strictness = len(pairs) * sum(1 / rank for rank in range(1, len(pairs) + 1))

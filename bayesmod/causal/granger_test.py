@@ -146,7 +146,7 @@ def _prepare(
     raw: bool,
 ) -> tuple[Record, _Design, float]:
     require_count("lags", lags, MOST_LAGS)
-    others = [effect, *([given] if isinstance(given, str) else given)]
+    others = [effect, *([given] if isinstance(given, str) else given or ())]
     record = read_record(table, [cause, *others], time, by, period, raw)
     history = record.timeline.history(*record.series.values()) * ~np.isnan(record.series[effect])
     _require_rows(record, int(np.sum(history >= (lags or 1))), lags or 1)

@@ -181,7 +181,9 @@ def _require_distinct(source: str, columns: dict[str, Floats]) -> None:
 
 def _seasons(timeline: Timeline, series: list[Floats], period: float | None) -> dict[str, float]:
     if period is None and timeline.seasons:
-        return timeline.seasons
+        daily = any(same_period(each, 365) for each in timeline.seasons.values())
+        weekly = daily and 7 in shared_calendar_cycles(timeline, series)
+        return timeline.seasons | ({"weekly cycle": 7.0} if weekly else {})
     periods = shared_calendar_cycles(timeline, series) if period is None else [period]
     return {f"cycle of {each:.5g} steps": float(each) for each in periods} | {
         name: each

@@ -16,7 +16,8 @@ DAYS_IN_YEAR = 365.2425
 # How far from a whole number of steps an interval may be, as a share of one step.
 _JITTER = 0.25
 _DATE = r"\d{4}[-/]\d\d?\b|\d\d?[-/. ](?:\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}"
-_COUNTERS, _CALENDAR_COUNTERS = {"time", "t", "step"}, {"year", "month", "week", "day", "hour"}
+_CALENDAR_COUNTERS = {"year", "month", "week", "day", "hour"}
+_TIME_NAMES = {"date", "time", "step", *_CALENDAR_COUNTERS}
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,13 @@ def read_timeline(table: pd.DataFrame, time: str | None, by: str | None) -> Time
         refuse_rows(table, sites < 0, by, "the site is missing. Fill it in, or drop the row.")
     if time is None:
         time = _evident_time(table, sites)
-    if time is None and isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex):
+    dated = isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex)
+    if time is None and (dated or str(table.index.name).lower() in _TIME_NAMES):
         time = str(table.index.name or "index")
         table = table.assign(**{time: table.index})
     order: Indices
     if time is None:
+        _require_order_of_rows(table)
         order = np.argsort(sites, kind="stable")
         clock = (np.arange(len(table)) - np.searchsorted(sites[order], sites[order])).astype(float)
         seasons: dict[str, float] = {}
@@ -92,6 +95,27 @@ def read_timeline(table: pd.DataFrame, time: str | None, by: str | None) -> Time
     return Timeline(order, slots, clock, sites, seasons, time)
 
 
+def _one_step_a_row(column: pd.Series) -> bool:
+    """A mistyped time makes one step long and the next short. A gap makes only a long one."""
+    steps = np.diff(pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan))
+    if not (len(steps) and np.median(steps) > 0):
+        return False
+    excess = steps / np.median(steps) - 1
+    long, short = np.sum(excess > 0.5), np.sum(excess < -0.5)
+    return bool(abs(excess).max() < 1.5 and long <= short <= 0.05 * len(steps))
+
+
+def _require_order_of_rows(table: pd.DataFrame) -> None:
+    """Rows stand for time only if no column with a name like time's says otherwise."""
+    named = [name for name in table if str(name).lower() in _TIME_NAMES]
+    if named and not any(_one_step_a_row(table[name]) for name in named):
+        raise InputError(
+            f"{source_of(table)}: column '{named[0]}' looks like time, but is not plainly one step "
+            "a row. Name a column of dates or numbers with `time` (--time) and any sites with "
+            "`by` (--by), or drop the column if the rows are in order and evenly spaced."
+        )
+
+
 def _evident_time(table: pd.DataFrame, sites: Indices) -> str | None:
     """A column of dates or, failing that, of whole numbers under a name such as `year`."""
     counters = []
@@ -102,7 +126,7 @@ def _evident_time(table: pd.DataFrame, sites: Indices) -> str | None:
             return name
         if kind.kind == "O" and column_of(table, name).head(5).astype("str").str.match(_DATE).all():
             return name
-        if kind.kind in "iuf" and name.lower() in {"date", *_COUNTERS, *_CALENDAR_COUNTERS}:
+        if kind.kind in "iuf" and (name == "t" or name.lower() in _TIME_NAMES):
             values = column_of(table, name).to_numpy(float, na_value=np.nan)
             repeats = pd.MultiIndex.from_arrays([sites, values]).has_duplicates
             if (values % 1 == 0).all() and not (repeats and name.lower() in _CALENDAR_COUNTERS):
