@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import bayesmod as bm
 from bayesmod.inference.pointwise import log_likelihoods
@@ -166,8 +166,16 @@ def test_autocorrelation_is_recovered_and_a_forecast_never_reads_its_response():
     table = bm.simulate(model, pd.DataFrame({"t": times}), values, seed=1).data
     fit = bm.sample(model, table[:380], seed=1)
     assert fit.converged
-    for name, value in values.items():
-        assert abs(fit.summary()["mean"][name] - value) < 3.5 * fit.summary()["sd"][name]
+    t, y = table[:380].t.to_numpy(), table[:380].y.to_numpy()
+
+    def misfit(p):
+        covariance = np.exp(2 * p[2] - abs(t[:, None] - t) / np.exp(p[3]))
+        residuals = y - p[0] - 1e-6 * p[1] * t
+        return np.linalg.slogdet(covariance)[1] + residuals @ np.linalg.solve(covariance, residuals)
+
+    best = optimize.minimize(misfit, [5, 1, 0, np.log(9000)], method="L-BFGS-B").x
+    for name, value in zip(values, [best[0], 1e-6 * best[1], *np.exp(best[2:])], strict=True):
+        assert abs(fit.summary()["q50"][name] - value) < 0.6 * fit.summary()["sd"][name]
     future = table[380:]
     moved = fit.predict(future.assign(y=future.y + 10))
     pd.testing.assert_frame_equal(fit.predict(future).drop(columns="y"), moved.drop(columns="y"))
