@@ -39,7 +39,8 @@ class Tally:
         if self.failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
             raise InputError(
                 f"the simulator has failed {self.failures_in_a_row} times in a row, after working "
-                f"before. Put it right, and go on with --resume. The last run:\n{failure}"
+                f"before. If the cause is outside the model, such as a full disk, put it right "
+                f"and use --resume. A changed program must start again. The last run:\n{failure}"
             )
 
     def __add__(self, other: "Tally") -> "Tally":

@@ -47,7 +47,8 @@ def walk(
     """One chain: `warmup` steps in which a copy of `proposal` tunes itself, then `draws` more."""
     if draws < 1 or warmup < 0:
         raise InputError(f"draws is {draws} and warmup {warmup}. Give at least 1 and at least 0.")
-    origin = np.array(start, dtype=float, ndmin=1)
+    origin, given = np.array(start, dtype=float, ndmin=1), log_density
+    log_density = lambda point: np.asarray(given(point)).item()  # noqa: E731
     state = State(origin, float(log_density(origin)))
     if not math.isfinite(state.log_density):
         raise InputError(

@@ -92,6 +92,9 @@ class Program:
                 _inside_run(name): self._existing(source, "file").read_bytes().decode("latin-1")
                 for name, source in self.templates.items()
             }
+        for text in [*self._texts.values(), *self.command]:
+            if bad := re.search(r"\{\{\s*\w+\s*:[^{}]*\}\}", _PLACEHOLDER.sub("", text)):
+                raise InputError(f"{bad[0]} has no known format. Write it as in {{{{k:10.4f}}}}.")
 
     @property
     def names(self) -> list[str]:
@@ -120,7 +123,7 @@ class Program:
             place = Path(name)
             self._write_files(place, values, rows)
             try:
-                self._execute([_filled(word, values) for word in self._arguments()], place)
+                self._execute([_filled(word, values) for word in self._private(place)], place)
                 return self._read_output(place / self.output, rows, wanted)
             except RunFailed as failure:
                 raise RunFailed(failure.reason, _end_of(place / _LOG), failure.timed_out) from None
@@ -141,6 +144,16 @@ class Program:
             else word
             for word in self.command
         ]
+
+    def _private(self, place: Path) -> list[str]:
+        """The command, with copies of the files that it names, which the program may write to."""
+        program, *words = self._arguments()
+        for index, (word, given) in enumerate(zip(words, self.command[1:], strict=True)):
+            if word != given:
+                copy = place / (Path(given).name if ".." in Path(given).parts else given)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                words[index] = str(shutil.copy(word, copy))
+        return [program, *words]
 
     def _write_files(
         self, place: Path, values: Mapping[str, float], rows: Mapping[str, Floats]
@@ -209,11 +222,11 @@ class Program:
 
         if not self.match:
             return {name: column(name) for name in wanted}
-        keys = [f"{key:.9g}" for key in column(self.match)]
+        keys = [_key(key) for key in column(self.match)]
         if len(positions := {key: row for row, key in enumerate(keys)}) < len(keys):
             raise RunFailed(f"its {self.output} has two rows of one {self.match}")
         try:
-            order = [positions[f"{key:.9g}"] for key in rows[self.match]]
+            order = [positions[_key(key)] for key in rows[self.match]]
         except KeyError as error:
             raise RunFailed(f"its {self.output} has no {self.match} {error.args[0]}") from None
         return {name: column(name)[order] for name in wanted}
@@ -231,6 +244,11 @@ def _inside_run(name: object) -> str:
     return str(name)
 
 
+def _key(value: float) -> str:
+    """Rounded as a program prints it, except that a time stamp keeps every digit."""
+    return f"{value:.0f}" if abs(value) >= 1e9 else f"{value:.9g}"
+
+
 def _number(value: float) -> str:
     """Every digit, and no decimal point in a whole number, which may be read as an integer."""
     return repr(float(value)).removesuffix(".0")
@@ -244,9 +262,9 @@ def _filled(template: str, values: Mapping[str, float]) -> str:
 
 
 def _parsed(cell: str) -> float:
-    """Fortran writes 1.5D+02, and stars where a number does not fit."""
+    """Fortran writes 1.5D+02 and 1.5-100, and stars where a number does not fit."""
     try:
-        return float(cell.lower().replace("d", "e"))
+        return float(re.sub(r"(?<=\d)([+-]\d{3})$", r"e\1", cell.strip().lower().replace("d", "e")))
     except ValueError:
         return np.nan
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesmod.arrays import Floats
+from bayesmod.errors import InputError
 from bayesmod.mcmc.proposals.base import Proposal
 from bayesmod.mcmc.tuning import Archive, StepSize
 
@@ -21,6 +22,10 @@ class Adaptive(Proposal):
         self.history = Archive(np.empty((0, self.dimensions)), stride=self.dimensions)
 
     def propose(self, point: Floats, rng: np.random.Generator) -> tuple[Floats, float]:
+        if len(point) != self.dimensions:
+            raise InputError(
+                f"the point has {len(point)} coordinates. Give a covariance of that size."
+            )
         # 2.38 / sqrt(d) is the best step for a normal posterior (Gelman, Roberts and Gilks 1996).
         length = self.size.factor * 2.38 / self.dimensions**0.5
         return point + length * (self.root @ rng.standard_normal(self.dimensions)), 0.0

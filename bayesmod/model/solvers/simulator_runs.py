@@ -70,6 +70,11 @@ def _parts(process: Simulator, scope: Scope) -> list[_Part]:
                 name: table[column_of(table, by) == label] if find_column(table, by) else table
                 for name, table in tables.items()
             }
+            if empty := [name for name, table in own.items() if table.empty]:
+                raise InputError(
+                    f"the table '{empty[0]}' has no rows for {by} '{label}'. "
+                    "Add them, or check the spelling."
+                )
             parts.append(_Part(rows[(labels == label).to_numpy()], own))
     return parts
 
@@ -158,10 +163,11 @@ class SimulatorRuns(Op):
             tables = {name: table.copy() for name, table in part.tables.items()}
             with np.errstate(all="ignore"):
                 result = self._by_name(simulator(**values, **tables), count)
-        outputs = np.array([result[name] for name in self.wanted], dtype=float)
-        if not np.isfinite(outputs).all():
+        outputs = np.array([result[name] for name in self.wanted], dtype=complex)
+        # In Python a root of a negative number is complex, and not NaN.
+        if not np.isfinite(outputs).all() or outputs.imag.any():
             raise RunFailed("its output holds something that is not a finite number")
-        return outputs
+        return outputs.real.copy()
 
     def _by_name(self, result: Any, count: int) -> Any:
         names = self.process.outputs
