@@ -154,7 +154,9 @@ def overlap(first: Floats, other: Floats) -> float:
     """The area under both densities, from bins that hold equal shares of the two together."""
     count = min(len(first), len(other))
     pooled = np.concatenate([item[thinned(len(item), count)] for item in (first, other)])
-    edges = np.unique(np.quantile(pooled, np.linspace(0, 1, round(count ** (1 / 3)) + 2)))
+    # With an even number of bins, none straddles the gap between two that do not meet.
+    bins = 2 * max(1, round(count ** (1 / 3) / 2))
+    edges = np.unique(np.quantile(pooled, np.linspace(0, 1, bins + 1)))
     edges[[0, -1]] = -np.inf, np.inf
     shares = [np.histogram(item, edges)[0] / len(item) for item in (first, other)]
     return float(np.minimum(*shares).sum())
