@@ -41,8 +41,9 @@ wheel-demo: | $(UV)
 	cd "$$folder" && venv/bin/bayesmod demo && test -s demo_fit/report.html
 
 benchmark: setup
-	$(UV) pip install --quiet --python .venv --compile-bytecode -c requirements.txt --group peers
-	set -e; for script in benchmarks/time_*.py; do $(BIN)/python $$script; done
+	$(UV) venv --quiet --allow-existing .peers
+	$(UV) pip install --quiet --python .peers --compile-bytecode -r requirements.txt --group peers -e .
+	set -e; for script in benchmarks/time_*.py; do .peers/bin/python $$script; done
 
 pins: | $(UV)
 	$(UV) pip compile --quiet pyproject.toml --all-extras --group dev --universal \

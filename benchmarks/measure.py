@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -13,6 +12,8 @@ import numpy as np
 from bayesmod.inference.density import Density
 
 ROOT = Path(__file__).parents[1]
+# Commands are timed where only the pinned packages are. ArviZ imports JAX if it finds it.
+PYTHON = ROOT / ".venv/bin/python"
 
 
 def seconds_per_call(calls, rounds=15, seconds=0.15):
@@ -51,7 +52,7 @@ def empty_caches():
 def run_study(study, *options, seed=1, environment=None):
     """Seconds and peak megabytes of a whole `bayesmod run`, which must converge."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "bayesmod", "run", study, "--out", f"{folder}/fit"]
+        command = [PYTHON, "-m", "bayesmod", "run", study, "--out", f"{folder}/fit"]
         started = time.perf_counter()
         process = subprocess.Popen(
             [*map(str, [*command, "--no-report", "--seed", seed, *options])],

@@ -1,10 +1,18 @@
 """Decide which columns of a file are numbers, and how those are written."""
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayesmod.data.columns import MISSING
 
 _SPACES = "[ \u00a0\u202f\u2009'\u2019]"
+_PLAIN, _WHOLE = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?", "-?[0-9]{1,18}"
+
+
+def _matches(array: pa.Array, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(array, f"^{pattern}$")).as_py())
 
 
 def _number_pattern(decimal: str, thousands: str) -> str:
@@ -24,6 +32,16 @@ def typed_columns(
     A column such as 1,234 that could be read both ways follows the rest of the table. Where
     that does not settle it, it stays text, and using it as numbers names the ambiguity.
     """
+    arrays = {name: pa.array(cells[name]) for name in cells}
+    if decimal != "," and all(_matches(array, _PLAIN) for array in arrays.values()):
+        # The common case, a file of nothing but plain numbers, is quicker this way.
+        kinds = {
+            name: "int64" if _matches(item, _WHOLE) else "float64" for name, item in arrays.items()
+        }
+        return pd.DataFrame(
+            {name: np.asarray(arrays[name].cast(kinds[name])) for name in cells}, cells.index
+        )
+
     columns = {name: cells[name].str.strip() for name in cells}
     present = {
         name: text[~text.str.lower().isin(MISSING)].str.replace("\u2212", "-")
@@ -54,5 +72,5 @@ def typed_columns(
 
 def _as_numbers(text: pd.Series, decimal: str) -> pd.Series:
     plain = text.str.replace(f"[^0-9eE+{decimal}-]", "", regex=True).str.replace(decimal, ".")
-    whole = len(plain) and plain.str.fullmatch("-?[0-9]{1,18}").all()
+    whole = len(plain) and plain.str.fullmatch(_WHOLE).all()
     return plain.astype("int64" if whole else "float64")
